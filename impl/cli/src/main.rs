@@ -1,0 +1,3 @@
+//! The `refmq` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Runs scenarios and workloads on a message broker, for refmq's rules to judge.

@@ -1,0 +1,1 @@
+//! The deterministic core of the refmq broker.

@@ -1,0 +1,1 @@
+//! The refmq broker as a server, and as a library for tests.

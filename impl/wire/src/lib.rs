@@ -1,0 +1,1 @@
+//! The STOMP codec of refmq, for servers and clients.

@@ -1,0 +1,1 @@
+//! Streaming checks of a message broker's history against refmq's rules.

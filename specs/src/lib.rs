@@ -1,0 +1,1 @@
+//! The rule catalogue, scenarios and broker profiles of refmq, as data.
