@@ -1,1 +1,3 @@
-//! The STOMP codec of refmq, for servers and clients.
+//! The wire formats of refmq, for servers and clients alike. Nothing here does I/O.
+
+pub mod stomp;
