@@ -1,0 +1,220 @@
+//! The core's state, and the way from an input to the code that handles it.
+
+use std::{
+    collections::{BTreeSet, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
+
+use refmq_terms::{
+    AckMode, ConnectionId, ConsumerId, OpId,
+    stored::{BatchId, Recovered, StoreEvent},
+};
+use rustc_hash::FxHashMap;
+
+use crate::{
+    Ack, Effect, FormatError, Halt, Input, Limits, Message, OnRefusal, Refusal, Request, Seen,
+    backlog::BacklogKey,
+    bodies::{Bodies, Waiter},
+    connection::{Connection, SessionKey},
+    consumer::Consumer,
+    destinations::Backlogs,
+    flow::Flow,
+    ledger::Ledger,
+};
+
+/// The broker, as a state machine. See the [crate's documentation](crate).
+pub struct Core {
+    pub(crate) limits: Limits,
+    pub(crate) now: Duration,
+    halted: bool,
+    pub(crate) effects: VecDeque<Effect>,
+    /// Never iterated.
+    pub(crate) connections: FxHashMap<ConnectionId, Connection>,
+    /// Never iterated.
+    pub(crate) consumers: FxHashMap<ConsumerId, Consumer>,
+    pub(crate) client_ids: BTreeSet<Arc<str>>,
+    pub(crate) backlogs: Backlogs,
+    pub(crate) bodies: Bodies,
+    pub(crate) ledger: Ledger,
+    pub(crate) flow: Flow,
+    /// The backlogs that await dispatch. Empty between inputs.
+    pub(crate) touched: VecDeque<BacklogKey>,
+    /// The connections with events that wait for a sync.
+    pub(crate) holding: Vec<ConnectionId>,
+    pub(crate) pull_deadlines: BTreeSet<(Duration, ConsumerId)>,
+    /// How many messages consumers have been given to hold.
+    pub(crate) turns: u64,
+    pub(crate) entry_count: usize,
+    pub(crate) uncommitted_bytes: usize,
+}
+
+impl Core {
+    /// A core that goes on from what a store holds. It may have effects at once.
+    ///
+    /// # Errors
+    /// If the definition of a stored queue or subscription cannot be read.
+    pub fn new(recovered: Recovered, limits: Limits) -> Result<Self, FormatError> {
+        let mut core = Self {
+            limits,
+            now: Duration::ZERO,
+            halted: false,
+            effects: VecDeque::new(),
+            connections: FxHashMap::default(),
+            consumers: FxHashMap::default(),
+            client_ids: BTreeSet::new(),
+            backlogs: Backlogs::default(),
+            bodies: Bodies::new(limits.cache_max_bytes),
+            ledger: Ledger::new(&recovered),
+            flow: Flow::default(),
+            touched: VecDeque::new(),
+            holding: Vec::new(),
+            pull_deadlines: BTreeSet::new(),
+            turns: 0,
+            entry_count: 0,
+            uncommitted_bytes: 0,
+        };
+        for backlog in recovered.backlogs {
+            core.recover_backlog(backlog)?;
+        }
+        core.finish_input();
+        Ok(core)
+    }
+
+    /// Takes one input. `now` counts from any fixed moment. All its writes form one batch.
+    ///
+    /// # Panics
+    /// If a present connection connects again, or the store syncs a batch that it was not given.
+    pub fn handle(&mut self, input: Input, now: Duration) {
+        if self.halted {
+            return;
+        }
+        self.now = self.now.max(now);
+        match input {
+            Input::Connect { connection, op, options } => self.connect(connection, op, options),
+            Input::Request { connection, op, request } => self.request(connection, op, request),
+            Input::Written { connection, unwritten_bytes } => {
+                self.written(connection, unwritten_bytes);
+            }
+            Input::Lost(connection) => self.lose(connection),
+            Input::Store(event) => {
+                if let Err(halt) = self.hear_store(event) {
+                    self.halted = true;
+                    return self.effects.push_back(Effect::Halt(halt));
+                }
+            }
+            Input::Tick => {
+                self.expire_pulls();
+                self.review_waiting();
+            }
+        }
+        self.finish_input();
+    }
+
+    /// The next thing for the caller to do.
+    pub fn poll_effect(&mut self) -> Option<Effect> {
+        self.effects.pop_front()
+    }
+
+    /// When the core next needs [`Input::Tick`].
+    pub fn next_deadline(&self) -> Option<Duration> {
+        let pull = self.pull_deadlines.first().map(|&(deadline, _)| deadline);
+        pull.into_iter().chain(self.flow.deadline()).min().filter(|_| !self.halted)
+    }
+
+    fn finish_input(&mut self) {
+        self.dispatch_touched(BatchId(0));
+        self.retry_waiting();
+        self.effects.extend(self.ledger.seal().map(Effect::Write));
+        while let Some(message) = self.bodies.next_wanted(self.ledger.loadable_below()) {
+            self.effects.push_back(Effect::Load(message));
+        }
+    }
+
+    fn hear_store(&mut self, event: StoreEvent) -> Result<(), Halt> {
+        match event {
+            StoreEvent::Durable(batch) => {
+                self.ledger.synced(batch);
+                self.release_held();
+                self.flow.changed = true;
+            }
+            StoreEvent::Loaded { message, payload } => {
+                let loaded = Message::decode(payload).map_err(|e| Halt::Unreadable(message, e))?;
+                for waiter in self.bodies.loaded(message, loaded) {
+                    match waiter {
+                        Waiter::Backlog(key) if self.backlogs.contains(key) => self.touch(key),
+                        Waiter::Backlog(_) => {}
+                        Waiter::Request => self.flow.changed = true,
+                    }
+                }
+            }
+            StoreEvent::Failed(reason) => return Err(Halt::StoreFailed(reason)),
+            StoreEvent::Deposed => return Err(Halt::Deposed),
+        }
+        Ok(())
+    }
+
+    /// Carries out a request, unless it is already refused; answers it; and then dispatches.
+    pub(crate) fn conclude(
+        &mut self,
+        id: ConnectionId,
+        op: Option<OpId>,
+        request: Request,
+        refusal: Option<Refusal>,
+    ) {
+        // Earlier work, such as dispatch to others, is none of this request's business.
+        self.ledger.take_reliance();
+        let is_commit = matches!(request, Request::Commit { .. });
+        let part_of = match request {
+            Request::Send { session, transaction, .. }
+            | Request::Ack(Ack { session, transaction, .. }) => transaction.zip(Some(session)),
+            Request::Commit { session, transaction } => Some((transaction, session)),
+            _ => None,
+        };
+        let outcome = refusal.map_or_else(|| self.execute(id, request), Err);
+        if outcome.is_err() {
+            if self.connections[&id].on_refusal == OnRefusal::Close {
+                self.end_connection(id, Seen::Unknown);
+            } else if let Some((transaction, session)) = part_of {
+                self.spoil(SessionKey(id, session), transaction, is_commit);
+            }
+        }
+        let gate = self.ledger.take_reliance();
+        let connection = self.connection_mut(id);
+        connection.gate = connection.gate.max(gate);
+        self.answer(id, op, outcome);
+        self.dispatch_touched(gate);
+    }
+
+    fn execute(&mut self, id: ConnectionId, request: Request) -> Result<(), Refusal> {
+        let key = |session| SessionKey(id, session);
+        match request {
+            Request::OpenSession(session) => self.open_session(key(session))?,
+            Request::CloseSession(session) => self.close_session(key(session), Seen::AsReported)?,
+            Request::Disconnect(seen) => self.end_connection(id, seen),
+            Request::Subscribe(subscribe) => self.subscribe(id, &subscribe)?,
+            Request::CloseConsumer { consumer, seen } => {
+                self.open_consumer(id, consumer)?;
+                self.close_consumer(consumer, seen);
+            }
+            Request::Unsubscribe(name) => self.unsubscribe(id, &name)?,
+            Request::Send { transaction: None, message, .. } => self.publish(&message),
+            Request::Send { session, transaction: Some(transaction), message } => {
+                self.stage(key(session), transaction, message)?;
+            }
+            Request::Pull { consumer, timeout } => self.pull(id, consumer, timeout)?,
+            Request::Receive { consumer, message } => self.receive(id, consumer, message)?,
+            Request::Ack(ack) => self.ack(id, &ack)?,
+            Request::Recover(session) => {
+                let modes = [AckMode::Client, AckMode::Individual, AckMode::Cumulative];
+                self.recall(key(session), &modes)?;
+            }
+            Request::Begin { session, transaction } => self.begin(key(session), transaction)?,
+            Request::Commit { session, transaction } => self.commit(key(session), transaction)?,
+            Request::Rollback { session, transaction } => {
+                self.rollback(key(session), transaction)?;
+            }
+        }
+        Ok(())
+    }
+}
