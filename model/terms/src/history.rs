@@ -69,6 +69,8 @@ pub enum Event {
     Refused(Refused),
     /// These consumers have received all that the broker has for them.
     Drained(Vec<ConsumerId>),
+    /// The scenario could not be finished, for this reason, so the history cannot pass.
+    GaveUp(String),
     /// One step of a STOMP conversation, frame by frame.
     Wire(Box<Wire>),
 }

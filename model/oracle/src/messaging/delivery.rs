@@ -1,0 +1,387 @@
+//! Deliveries: whether this message may reach this consumer, now, and with this flag.
+
+use refmq_terms::{AckMode, MessageId, history::Deliver};
+
+use super::{
+    Ledger,
+    backlog::{BacklogId, Kind},
+    message::{CopyRef, Message, Sighting, Stage, State},
+    session::Arrival,
+    suspicion::Excuse,
+    transaction::{Claim, Undone},
+};
+use crate::{Judgement, Line, Malformed, Proof, Rule, judgement::Case};
+
+/// The delivery in hand.
+#[derive(Clone, Copy)]
+struct Delivery {
+    copy: CopyRef,
+    seen: Sighting,
+    flagged: bool,
+    mode: AckMode,
+    subscribed: Line,
+    /// Whether its consumer is ending, so that it may have been on the wire for any length of time.
+    late: bool,
+    topic: bool,
+}
+
+impl Delivery {
+    fn proof(&self) -> Proof {
+        let mut proof = self.seen.proof(self.copy.message);
+        proof.text += if self.flagged { ", flagged as redelivered" } else { ", with no flag" };
+        proof
+    }
+
+    fn duplicate_rule(&self, before: Option<Sighting>) -> Rule {
+        match before {
+            _ if self.topic => Rule::TopicNoDuplicate,
+            Some(before) if before.consumer != self.seen.consumer => Rule::QueueOneConsumer,
+            _ => Rule::QueueNoDuplicate,
+        }
+    }
+
+    /// This delivery may be the older of the two, if its session was dropped before the other.
+    fn may_be_older(&self, other: Sighting) -> Option<Excuse> {
+        let Sighting { session, .. } = self.seen;
+        (session != other.session && self.subscribed < other.line)
+            .then_some(Excuse { session, before: other.line })
+    }
+
+    /// The other delivery may have been taken back, if its session was dropped before this one.
+    fn may_have_lapsed(&self, other: Sighting) -> Option<Excuse> {
+        (self.seen.session != other.session)
+            .then_some(Excuse { session: other.session, before: self.seen.line })
+    }
+}
+
+impl Ledger {
+    pub(super) fn deliver(
+        &mut self,
+        deliver: &Deliver,
+        found: &mut Judgement,
+    ) -> Result<(), Malformed> {
+        let consumer = self.consumers.find(deliver.consumer)?;
+        let (session, line) = (consumer.session, self.now);
+        let epoch = self.sessions.find(session)?.epoch;
+        let delivery = Delivery {
+            copy: CopyRef { message: deliver.message, backlog: consumer.backlog },
+            seen: Sighting { consumer: deliver.consumer, session, line, epoch, first: false },
+            flagged: deliver.redelivered,
+            mode: consumer.mode,
+            subscribed: consumer.subscribed,
+            late: consumer.ending,
+            topic: consumer.from.is_topic(),
+        };
+        if !consumer.mode.is_automatic() && consumer.mode != AckMode::Transacted {
+            consumer.hand.insert(line, deliver.message);
+        }
+        if let Some(closed) = consumer.closed {
+            found.violate(Rule::ConsumerCloseStops, || {
+                Case::new(format!("Consumer {} got a message after it closed.", deliver.consumer))
+                    .at(closed, "the close of the consumer is confirmed")
+                    .citing([delivery.proof()])
+            });
+        }
+        if self.is_genuine(&delivery, deliver.checksum, found)
+            && self.is_visible(&delivery, found)
+            && self.is_due(&delivery, found)
+        {
+            self.hand_over(&delivery, found)?;
+        }
+        self.sessions.find(session)?.last_delivery = line;
+        Ok(())
+    }
+
+    /// Whether this is a message that was sent here, and is still known in full.
+    fn is_genuine(&mut self, delivery: &Delivery, checksum: u64, found: &mut Judgement) -> bool {
+        let id = delivery.copy.message;
+        let Some(message) = self.messages.get(id) else {
+            let sent = self.messages.was_sent(id);
+            found.check(Rule::MessageNotInvented, sent, || {
+                Case::new("A consumer got a message that nobody sent.").citing([delivery.proof()])
+            });
+            if sent {
+                self.judge_forgotten(delivery, found);
+            }
+            return false;
+        };
+        let case = |summary| Case::new(summary).citing(message.story()).citing([delivery.proof()]);
+        found.exercise(Rule::MessageNotInvented);
+        found.check(Rule::MessageIntact, checksum == message.checksum, || {
+            case(format!("Message {id} arrived with another body than it was sent with."))
+        });
+        let Some(consumer) = self.consumers.get(delivery.seen.consumer) else { return false };
+        let right_place = consumer.from == message.to;
+        found.check(Rule::MessageDestination, right_place, || {
+            case(format!("Message {id} to {} arrived on {}.", message.to, consumer.from))
+        });
+        right_place
+    }
+
+    fn judge_forgotten(&mut self, delivery: &Delivery, found: &mut Judgement) {
+        let backlog = self.backlogs.get(delivery.copy.backlog);
+        if !delivery.late && backlog.is_some_and(|backlog| !backlog.settled_may_return) {
+            let own = Excuse { session: delivery.seen.session, before: self.now };
+            let excuses = self.rivals(delivery).into_iter().chain([own]);
+            self.suspect(delivery.duplicate_rule(None), excuses, found, |_| {
+                let id = delivery.copy.message;
+                Case::new(format!("Message {id} arrived long after it was consumed or discarded."))
+                    .citing([delivery.proof()])
+            });
+        }
+    }
+
+    /// Whether the message's sender has let it go. One that is in doubt is thereby committed.
+    fn is_visible(&mut self, delivery: &Delivery, found: &mut Judgement) -> bool {
+        let id = delivery.copy.message;
+        let Some(message) = self.messages.get(id) else { return false };
+        let (rule, summary) = match message.stage {
+            Stage::Plain | Stage::Committed(_) => return true,
+            Stage::Staged(work) if self.works.get(&work).is_some_and(|w| w.asked.is_some()) => {
+                self.take_effect(work, &delivery.proof().text, found);
+                self.forget_if_answered(work);
+                return true;
+            }
+            Stage::Staged(_) => (Rule::TxIsolation, "its transaction was still open"),
+            Stage::Void(rule @ Rule::MessageFailedSend, _) => (rule, "its send had failed"),
+            Stage::Void(rule, _) => (rule, "its transaction never committed"),
+        };
+        found.violate(rule, || {
+            Case::new(format!("Message {id} was delivered, but {summary}."))
+                .citing(message.story())
+                .citing([delivery.proof()])
+        });
+        self.excuse(delivery.copy, Some(State::Untracked));
+        false
+    }
+
+    /// Whether the consumer's backlog has a copy: a subscription may be too young for one.
+    fn is_due(&mut self, delivery: &Delivery, found: &mut Judgement) -> bool {
+        let CopyRef { message: id, backlog } = delivery.copy;
+        let Some(message) = self.messages.get(id) else { return false };
+        if message.copy(backlog).is_some() {
+            return true;
+        }
+        if message.confirmed.is_none_or(|confirmed| confirmed > backlog.0) {
+            self.add_copy(delivery.copy, false);
+            return true;
+        }
+        let deleted = self.backlogs.get(backlog).and_then(|backlog| backlog.predecessor);
+        let (rule, summary) = match deleted.and_then(|deleted| message.copy(deleted)) {
+            Some(_) => (Rule::DurableUnsubscribe, "outlived the subscription that held it"),
+            None => (Rule::TopicNoLate, "reached a subscription that was made after it"),
+        };
+        found.violate(rule, || {
+            Case::new(format!("Message {id} {summary}."))
+                .citing(message.story())
+                .at(backlog.0, "a new subscription is asked for")
+                .citing([delivery.proof()])
+        });
+        false
+    }
+
+    /// Judges the delivery against the copy's past, and gives the copy to the consumer.
+    fn hand_over(&mut self, delivery: &Delivery, found: &mut Judgement) -> Result<(), Malformed> {
+        let at = delivery.copy;
+        let Some(copy) = self.messages.copy_mut(at) else { return Ok(()) };
+        let (state, before) = (copy.state, copy.last);
+        if matches!(state, State::Untracked) {
+            return Ok(());
+        }
+        self.exercise_arrival(delivery, found);
+        match before {
+            None => self.check_order(delivery, found),
+            Some(before) if self.may_come_again(delivery, before, state, found) => {
+                self.check_flag(delivery, before, found);
+            }
+            Some(_) => return Ok(()),
+        }
+        if let Some(copy) = self.messages.copy_mut(at) {
+            copy.last = Some(Sighting { first: before.is_none(), ..delivery.seen });
+            copy.state = State::Held;
+        }
+        if delivery.mode == AckMode::Transacted {
+            let (work, _) = self.transaction(delivery.seen.session, None)?;
+            self.claim(work, Claim { copy: at, delivered: self.now });
+        } else if delivery.mode.is_automatic() {
+            let dups_ok = delivery.mode == AckMode::DupsOk;
+            let rule = if dups_ok { Rule::AckDupsOk } else { Rule::AckAuto };
+            if let Some(backlog) = self.backlogs.get_mut(at.backlog)
+                && backlog.kind != Kind::Subscription
+            {
+                backlog.await_drain(rule);
+            }
+            // What arrives while a consumer is ending may not be acknowledged any more.
+            let only_last_repeats = delivery.mode == AckMode::Auto;
+            let consumed = State::AutoConsumed { rule, only_last_repeats };
+            self.settle(at, Some(if delivery.late { State::Held } else { consumed }));
+        }
+        Ok(())
+    }
+
+    fn exercise_arrival(&mut self, delivery: &Delivery, found: &mut Judgement) {
+        found.exercise(delivery.duplicate_rule(None));
+        let Some(backlog) = self.backlogs.get(delivery.copy.backlog) else { return };
+        if !delivery.topic && backlog.consumers.len() > 1 {
+            found.exercise(Rule::QueueOneConsumer);
+        }
+        for rule in self.rules_kept_by(delivery.copy) {
+            self.backlogs.await_drain(delivery.copy.backlog, rule);
+        }
+    }
+
+    /// Whether a copy that was delivered `before` is free for this delivery.
+    fn may_come_again(
+        &mut self,
+        delivery: &Delivery,
+        before: Sighting,
+        state: State,
+        found: &mut Judgement,
+    ) -> bool {
+        let id = delivery.copy.message;
+        let holder_open = self.consumers.get(before.consumer).is_some_and(|holder| !holder.ending);
+        let lapsed = delivery.may_have_lapsed(before);
+        let duplicate = delivery.duplicate_rule(Some(before));
+        let (rule, consumed, lapsed) = match state {
+            State::Waiting | State::Untracked | State::Loose(_) | State::Returned(..) => {
+                return true;
+            }
+            State::Held if !holder_open => return true,
+            State::Claimed { firm: false, .. } if !delivery.late => return true,
+            _ if delivery.late => {
+                self.excuse(delivery.copy, None);
+                return false;
+            }
+            State::Held => (duplicate, None, lapsed),
+            State::Claimed { work, .. } => {
+                let Some(work) = self.works.get_mut(&work) else { return true };
+                // A commit that fails gives its messages back before its client hears of it.
+                let committing = work.asked.is_some() && work.plain_ack.is_none();
+                if holder_open && !(committing && delivery.flagged) {
+                    (duplicate, None, lapsed)
+                } else {
+                    let alive_after =
+                        self.sessions.get(delivery.seen.session).map(|s| s.alive_after);
+                    if delivery.may_be_older(before).is_some() && alive_after < Some(before.line) {
+                        self.excuse(delivery.copy, Some(State::Untracked));
+                        return false;
+                    }
+                    let undone = Undone { message: id, first: before, again: delivery.seen };
+                    work.undone.get_or_insert(undone);
+                    return true;
+                }
+            }
+            State::Consumed(rule, line) => (rule, Some(line), None),
+            State::AutoConsumed { rule, only_last_repeats } => {
+                let Some(session) = self.sessions.get(before.session) else { return true };
+                let repeatable = !only_last_repeats || session.last_delivery == before.line;
+                if (repeatable && session.failed()) || session.last_recover > before.line {
+                    self.excuse(delivery.copy, None);
+                    return true;
+                }
+                (rule, None, lapsed.filter(|_| repeatable))
+            }
+        };
+        let rule = match rule {
+            Rule::TxAckAfterRollback => rule,
+            _ if delivery.seen.epoch > before.epoch && rule != duplicate => Rule::CrashAckKept,
+            _ if holder_open && !delivery.flagged => duplicate,
+            _ => rule,
+        };
+        let excuses = delivery.may_be_older(before).into_iter().chain(lapsed);
+        self.suspect(rule, excuses, found, |ledger| {
+            let summary = match rule == duplicate {
+                true => format!("Message {id} was sent once, and delivered twice."),
+                false => format!("Message {id} came again, though it was consumed."),
+            };
+            let text = "its ack or commit takes effect".to_owned();
+            let case = ledger.second_delivery(summary, delivery, before);
+            case.citing(consumed.map(|line| Proof { line, text }))
+        });
+        self.excuse(delivery.copy, Some(State::Untracked));
+        false
+    }
+
+    fn check_flag(&mut self, delivery: &Delivery, before: Sighting, found: &mut Judgement) {
+        if delivery.late {
+            return;
+        }
+        let durable = self.backlogs.get(delivery.copy.backlog).is_some_and(|b| b.is_durable());
+        let rule = match (delivery.seen.epoch > before.epoch, durable) {
+            (true, _) => Rule::CrashRedeliveredFlag,
+            (false, true) => Rule::RedeliveryDurableFlag,
+            (false, false) => Rule::RedeliveryFlag,
+        };
+        found.exercise(rule);
+        if !delivery.flagged {
+            self.suspect(rule, delivery.may_be_older(before), found, |ledger| {
+                let id = delivery.copy.message;
+                let summary = format!("Message {id} had been seen, and came again with no flag.");
+                ledger.second_delivery(summary, delivery, before)
+            });
+        }
+    }
+
+    fn second_delivery(&self, summary: String, delivery: &Delivery, before: Sighting) -> Case {
+        let id = delivery.copy.message;
+        let session = self.sessions.get(before.session);
+        Case::new(summary)
+            .citing(self.messages.get(id).map(Message::story).unwrap_or_default())
+            .citing([before.proof(id), delivery.proof()])
+            .citing(session.and_then(|session| session.ending_proof(before.session)))
+    }
+
+    /// Judges the order of a message that no application has seen.
+    fn check_order(&mut self, delivery: &Delivery, found: &mut Judgement) {
+        let CopyRef { message: id, backlog } = delivery.copy;
+        let Some(message) = self.messages.get(id).filter(|_| !delivery.late) else { return };
+        let Some(consumer) = self.consumers.get_mut(delivery.seen.consumer) else { return };
+        let (work, released) = match message.stage {
+            Stage::Committed(commit) => (Some(commit.work), commit.asked),
+            _ => (None, message.sent),
+        };
+        let arrival = Arrival { message: id, sent: message.sent, work, line: self.now };
+        let entry = consumer.newest.entry((message.session, message.persistent));
+        let newest = entry.or_insert(arrival);
+        let overtaker = *newest;
+        if overtaker.sent < arrival.sent {
+            *newest = arrival;
+        }
+        let rule = if delivery.topic { Rule::TopicOrder } else { Rule::QueueOrder };
+        if overtaker.message == id || self.may_have_detoured(backlog, message.sent, delivery) {
+            return;
+        }
+        found.exercise(rule);
+        let same_transaction = work.is_some() && work == overtaker.work;
+        // A send whose outcome its session never learnt may take effect after those that follow.
+        let since = if same_transaction { arrival.sent } else { released };
+        if overtaker.sent > since && (same_transaction || !message.abandoned) {
+            self.suspect(rule, self.rivals(delivery), found, |ledger| {
+                let later = overtaker.message;
+                let story = |id: MessageId| ledger.messages.get(id).map(Message::story);
+                let sends = [id, later].into_iter().filter_map(|id| story(id)?.into_iter().next());
+                let first = Sighting { line: overtaker.line, ..delivery.seen };
+                Case::new(format!("Message {later} overtook message {id} of the same session."))
+                    .citing(sends)
+                    .citing([first.proof(later), delivery.proof()])
+            });
+        }
+    }
+
+    /// Whether the message may have waited unseen with another consumer, while later ones went by.
+    fn may_have_detoured(&self, backlog: BacklogId, sent: Line, delivery: &Delivery) -> bool {
+        self.backlogs.get(backlog).is_none_or(|backlog| {
+            let departures = &backlog.departures;
+            departures.may_have_taken(sent) || (delivery.flagged && departures.last_close.is_some())
+        })
+    }
+
+    /// The backlog's other sessions, any of which the broker may have dropped by now.
+    fn rivals(&self, delivery: &Delivery) -> Vec<Excuse> {
+        let backlog = self.backlogs.get(delivery.copy.backlog);
+        (backlog.into_iter().flat_map(|backlog| backlog.consumers.values()))
+            .filter(|&&session| session != delivery.seen.session)
+            .map(|&session| Excuse { session, before: self.now })
+            .collect()
+    }
+}

@@ -1,0 +1,338 @@
+//! Loss: which copies are still owed, and which rule their absence breaks.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use refmq_terms::{AckMode, ConsumerId};
+use smallvec::{SmallVec, smallvec};
+
+use super::{
+    Ledger,
+    acks::Nack,
+    backlog::{Backlog, BacklogId, Kind},
+    message::{Copy, CopyRef, Message, Sighting, Stage, State},
+    session::AckMade,
+    transaction::WorkId,
+};
+use crate::{Judgement, Line, Malformed, Proof, Rule, judgement::Case};
+
+/// A copy, with all that it belongs to.
+#[derive(Clone, Copy)]
+struct View<'a> {
+    message: &'a Message,
+    copy: &'a Copy,
+    backlog: &'a Backlog,
+}
+
+/// Why a copy must be delivered.
+#[derive(Clone, Copy)]
+enum Debt {
+    /// It never has been.
+    Unseen,
+    /// It came back from a consumer. The rule, and the ack or rollback that explains the loss best.
+    Returned(Rule, Option<Cause>),
+    /// It was sent in a commit that is in doubt, so it is due if the commit took effect.
+    IfCommitted(WorkId),
+    /// It was acknowledged in a commit that is in doubt, so it is due unless the commit took effect.
+    UnlessCommitted(WorkId),
+}
+
+#[derive(Clone, Copy)]
+enum Cause {
+    Ack(AckMade),
+    GivenBack(Line),
+    Torn(WorkId),
+}
+
+struct Missing<'a> {
+    view: View<'a>,
+    debt: Debt,
+}
+
+impl Ledger {
+    pub fn is_drained(&self, consumers: &[ConsumerId]) -> bool {
+        let backlogs = self.drained_by(consumers);
+        self.missing(&backlogs).is_empty() && self.uneven_nacks(&backlogs).next().is_none()
+    }
+
+    pub(super) fn drained(
+        &mut self,
+        consumers: &[ConsumerId],
+        found: &mut Judgement,
+    ) -> Result<(), Malformed> {
+        consumers.iter().try_for_each(|&id| self.consumers.find(id).map(drop))?;
+        let backlogs = self.drained_by(consumers);
+        let lost = self.blame(&backlogs, found);
+        lost.into_iter().for_each(|copy| self.excuse(copy, Some(State::Untracked)));
+        for (nack, returned, gone) in self.uneven_nacks(&backlogs) {
+            found.violate(Rule::NackCumulative, || {
+                let (returned, again) = (returned.0.message, returned.1);
+                let gone = gone.message;
+                Case::new(format!("One NACK covered messages {returned} and {gone}, but only {returned} came again."))
+                    .at(nack.line, format!("a cumulative NACK covers {} messages", nack.copies.len()))
+                    .citing([again.proof(returned)])
+                    .at(self.now, format!("the drain ends without message {gone}"))
+            });
+        }
+        for id in backlogs {
+            let mut vanished: Vec<_> = (self.views(id))
+                .filter(|&view| matches!(view.copy.state, State::Waiting) && self.may_vanish(view))
+                .map(|view| view.message.id)
+                .collect();
+            vanished.sort_unstable();
+            for message in vanished {
+                self.excuse(CopyRef { message, backlog: id }, None);
+            }
+            let Some(backlog) = self.backlogs.get_mut(id) else { continue };
+            found.exercise_times(Rule::NackCumulative, backlog.nacks.drain(..).count() as u64);
+            if backlog.first_ack_epoch.is_some_and(|epoch| epoch < self.epoch) {
+                found.exercise(Rule::CrashAckKept);
+            }
+            for (rule, times) in backlog.awaiting_drain.drain(..) {
+                found.exercise_times(rule, times);
+            }
+        }
+        Ok(())
+    }
+
+    /// How many copies the broker certainly still has to deliver.
+    pub(super) fn owed_count(&self) -> usize {
+        let certain = |debt| matches!(debt, Debt::Unseen | Debt::Returned(..));
+        let views = self.backlogs.iter().flat_map(|(id, _)| self.views(id));
+        views.filter(|&view| self.debt(view).is_some_and(certain)).count()
+    }
+
+    /// The rules that this copy's absence could have broken, had it not just arrived.
+    pub(super) fn rules_kept_by(&self, at: CopyRef) -> SmallVec<[Rule; 4]> {
+        let Some(view) = self.view(at).filter(|view| view.copy.promised) else {
+            return smallvec![];
+        };
+        match (view.copy.last, view.message.stage) {
+            (Some(_), _) => match self.debt(view) {
+                Some(Debt::Returned(rule, _)) => smallvec![rule],
+                _ => smallvec![],
+            },
+            (None, Stage::Committed(commit)) => {
+                let whole = self.unseen_rule(view, false);
+                let mut rules = smallvec![whole];
+                rules.extend((commit.sends > 1).then(|| self.unseen_rule(view, true)));
+                rules
+            }
+            (None, _) => smallvec![self.unseen_rule(view, false)],
+        }
+    }
+
+    /// The backlogs of these consumers on which nobody else can be holding messages unseen.
+    fn drained_by(&self, consumers: &[ConsumerId]) -> BTreeSet<BacklogId> {
+        let listed: BTreeSet<_> = consumers.iter().collect();
+        let open = consumers.iter().filter_map(|&id| self.consumers.get(id)).filter(|c| !c.ending);
+        let mut backlogs: BTreeSet<_> = open.map(|consumer| consumer.backlog).collect();
+        backlogs.retain(|&id| {
+            self.backlogs.get(id).is_some_and(|backlog| {
+                backlog.consumers.keys().all(|consumer| listed.contains(consumer))
+                    && backlog.departures.lingering.is_empty()
+            })
+        });
+        backlogs
+    }
+
+    fn view(&self, at: CopyRef) -> Option<View<'_>> {
+        let message = self.messages.get(at.message)?;
+        let (copy, backlog) = (message.copy(at.backlog)?, self.backlogs.get(at.backlog)?);
+        Some(View { message, copy, backlog })
+    }
+
+    fn views(&self, backlog: BacklogId) -> impl Iterator<Item = View<'_>> {
+        let messages = self.backlogs.get(backlog).into_iter().flat_map(|found| &found.unsettled);
+        messages.filter_map(move |&message| self.view(CopyRef { message, backlog }))
+    }
+
+    /// Whether the broker was free to drop the copy, whatever it had promised.
+    fn may_vanish(&self, View { message, backlog, .. }: View) -> bool {
+        let departures = &backlog.departures;
+        // JMS 9.1: non-persistent messages need outlast neither a crash nor a durable's consumer.
+        let unattended =
+            backlog.is_durable() && backlog.attached.is_none_or(|at| at > message.sent);
+        (!message.persistent && (message.epoch < self.epoch || unattended))
+            || (departures.presettled && departures.may_have_taken(message.sent))
+    }
+
+    fn debt(&self, view: View) -> Option<Debt> {
+        let View { message, copy, .. } = view;
+        if copy.settled || !copy.promised || self.may_vanish(view) {
+            return None;
+        }
+        let Some(last) = copy.last else {
+            return match message.stage {
+                _ if !message.accepted => None,
+                Stage::Plain | Stage::Committed(_) => Some(Debt::Unseen),
+                Stage::Staged(work) => Some(Debt::IfCommitted(work)),
+                Stage::Void(..) => None,
+            };
+        };
+        let ended = self.sessions.get(last.session).is_none_or(|session| session.ending.is_some());
+        let given_back = |rule, line| Some(Debt::Returned(rule, Some(Cause::GivenBack(line))));
+        match copy.state {
+            State::Returned(rule, line) => given_back(rule, line),
+            _ if !ended => None,
+            State::Loose(line) => match self.swept_by(last) {
+                Debt::Returned(_, None) => given_back(Rule::TxRollbackReturns, line),
+                swept => Some(swept),
+            },
+            State::Held => Some(self.swept_by(last)),
+            State::Claimed { work: id, .. } => match self.works.get(&id)? {
+                work if work.plain_ack.is_some() => None,
+                work if work.asked.is_none() => Some(Debt::Returned(Rule::TxAbandonReturns, None)),
+                work if work.undone.is_none() => Some(Debt::UnlessCommitted(id)),
+                _ => Some(Debt::Returned(Rule::TxAtomicAck, Some(Cause::Torn(id)))),
+            },
+            _ => None,
+        }
+    }
+
+    /// The debt of an unacknowledged delivery, naming a later ack that may have swept it along.
+    fn swept_by(&self, last: Sighting) -> Debt {
+        let later = |ack: &AckMade| ack.delivered > last.line;
+        let foreign = (self.sessions.get(last.session).and_then(|session| session.cumulative_ack))
+            .filter(|(consumer, ack)| *consumer != last.consumer && later(ack));
+        let own = (self.consumers.get(last.consumer).filter(|c| c.mode == AckMode::Individual))
+            .and_then(|consumer| consumer.newest_ack.filter(later));
+        match (foreign, own) {
+            (Some((_, ack)), _) => Debt::Returned(Rule::AckOwnSubscription, Some(Cause::Ack(ack))),
+            (None, Some(ack)) => Debt::Returned(Rule::AckIndividualOnly, Some(Cause::Ack(ack))),
+            (None, None) => Debt::Returned(Rule::AckUnackedReturns, None),
+        }
+    }
+
+    /// The copies that these backlogs still owe, in the order sent.
+    fn missing(&self, backlogs: &BTreeSet<BacklogId>) -> Vec<Missing<'_>> {
+        let views = backlogs.iter().flat_map(|&id| self.views(id));
+        let mut missing: Vec<_> =
+            views.filter_map(|view| Some(Missing { view, debt: self.debt(view)? })).collect();
+        // An ack's message that stays away shows that its commit took effect.
+        let committed: BTreeSet<_> = (missing.iter())
+            .filter_map(|missing| match missing.debt {
+                Debt::UnlessCommitted(work) => Some(work),
+                _ => None,
+            })
+            .collect();
+        missing.retain(|missing| match missing.debt {
+            Debt::IfCommitted(work) => committed.contains(&work),
+            Debt::UnlessCommitted(_) => false,
+            Debt::Unseen | Debt::Returned(..) => true,
+        });
+        missing.sort_by_key(|Missing { view, .. }| (view.message.sent, view.copy.backlog));
+        missing
+    }
+
+    /// Reports what is missing from these backlogs, and returns it.
+    fn blame(&self, backlogs: &BTreeSet<BacklogId>, found: &mut Judgement) -> Vec<CopyRef> {
+        let missing = self.missing(backlogs);
+        let mut absent_sends = BTreeMap::<_, BTreeSet<_>>::new();
+        for Missing { view, debt } in &missing {
+            if let (Debt::Unseen, Stage::Committed(commit)) = (debt, view.message.stage) {
+                absent_sends.entry(commit.work).or_default().insert(view.message.id);
+            }
+        }
+        for &Missing { view, debt } in &missing {
+            let crashed = view.copy.last.map_or(view.message.epoch, |last| last.epoch) < self.epoch;
+            let rule = match (debt, view.message.stage) {
+                (Debt::Unseen, Stage::Committed(commit)) => {
+                    self.unseen_rule(view, absent_sends[&commit.work].len() < commit.sends)
+                }
+                (Debt::Unseen, _) => self.unseen_rule(view, false),
+                (Debt::IfCommitted(_) | Debt::Returned(Rule::TxAtomicAck, _), _) if crashed => {
+                    Rule::CrashTxAtomic
+                }
+                (Debt::Returned(..), _) if crashed => kept_rule(view.backlog),
+                (Debt::Returned(rule, _), _) => rule,
+                (Debt::IfCommitted(_) | Debt::UnlessCommitted(_), _) => Rule::TxAtomicReceiveSend,
+            };
+            found.violate(rule, || self.loss_case(view, debt));
+        }
+        let reference =
+            |view: View| CopyRef { message: view.message.id, backlog: view.copy.backlog };
+        missing.into_iter().map(|missing| reference(missing.view)).collect()
+    }
+
+    /// The rule for a message that never arrives, given whether others of its transaction did.
+    fn unseen_rule(&self, View { message, backlog, .. }: View, torn: bool) -> Rule {
+        match (message.epoch < self.epoch, message.stage, &backlog.kind) {
+            (true, ..) if torn => Rule::CrashTxAtomic,
+            (true, ..) => kept_rule(backlog),
+            _ if torn => Rule::TxAtomicSend,
+            (_, Stage::Committed(commit), _) if commit.has_acks => Rule::TxAtomicReceiveSend,
+            (_, Stage::Committed(_), _) => Rule::TxCommitDelivers,
+            (_, _, Kind::Queue) => Rule::QueueNoLoss,
+            (_, _, Kind::Subscription) => Rule::TopicNoLoss,
+            (_, _, Kind::Durable(_)) => Rule::DurableNoLoss,
+        }
+    }
+
+    fn loss_case(&self, View { message, copy, backlog }: View, debt: Debt) -> Case {
+        let id = message.id;
+        let place = match &backlog.kind {
+            Kind::Queue => backlog.destination.to_string(),
+            Kind::Subscription => format!("the subscription made on line {}", copy.backlog.0),
+            Kind::Durable(name) => format!("the durable subscription {name}"),
+        };
+        let commit = |work| self.works.get(&work).and_then(|work| work.request_proof());
+        let case = match debt {
+            Debt::Unseen => Case::new(format!("Message {id} was due, and never arrived.")),
+            Debt::IfCommitted(work) | Debt::UnlessCommitted(work) => Case::new(format!(
+                "Message {id} never arrived, though what its transaction received is gone."
+            ))
+            .citing(commit(work)),
+            Debt::Returned(_, cause) => {
+                let case =
+                    Case::new(format!("Message {id} was not consumed, and never came again."));
+                match cause {
+                    None => case,
+                    Some(Cause::GivenBack(line)) => case.at(line, "it is given back"),
+                    Some(Cause::Ack(ack)) => {
+                        case.at(ack.line, format!("the later message {} is settled", ack.message))
+                    }
+                    Some(Cause::Torn(work)) => {
+                        let undone = self.works.get(&work).and_then(|work| work.undone);
+                        case.citing(commit(work)).citing(undone.iter().flat_map(|u| u.proof()))
+                    }
+                }
+            }
+        };
+        let held = copy.last.into_iter().flat_map(|last| {
+            let session = self.sessions.get(last.session);
+            let ending = session.and_then(|session| session.ending_proof(last.session));
+            ending.into_iter().chain([last.proof(id)])
+        });
+        let crash = (message.epoch < self.epoch)
+            .then(|| Proof { line: self.last_crash, text: "the broker is killed".to_owned() });
+        case.citing(message.story())
+            .citing(held)
+            .citing(crash)
+            .at(self.now, format!("the drain of {place} ends without it"))
+    }
+
+    /// Each rejection that brought one message back and not another: with those two.
+    fn uneven_nacks(
+        &self,
+        backlogs: &BTreeSet<BacklogId>,
+    ) -> impl Iterator<Item = (&Nack, (CopyRef, Sighting), CopyRef)> {
+        let nacks = backlogs.iter().filter_map(|&id| self.backlogs.get(id)).flat_map(|b| &b.nacks);
+        nacks.filter_map(|nack| {
+            let (mut returned, mut gone) = (None, None);
+            for &at in &nack.copies {
+                let view = self.view(at).filter(|&view| !self.may_vanish(view))?;
+                let last =
+                    view.copy.last.filter(|_| !matches!(view.copy.state, State::Untracked))?;
+                match last.line > nack.line {
+                    true => returned = Some((at, last)),
+                    false => gone = Some(at),
+                }
+            }
+            Some((nack, returned?, gone?))
+        })
+    }
+}
+
+fn kept_rule(backlog: &Backlog) -> Rule {
+    if backlog.is_durable() { Rule::CrashDurableKept } else { Rule::CrashQueueKept }
+}
