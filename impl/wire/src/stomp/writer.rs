@@ -31,9 +31,17 @@ impl<'a> FrameWriter<'a> {
     /// Adds a header.
     #[inline]
     pub fn header(self, name: &str, value: &str) -> Self {
+        self.joined(name, &[value])
+    }
+
+    /// Adds a header whose value is made of these parts.
+    #[inline]
+    pub fn joined(self, name: &str, parts: &[&str]) -> Self {
         self.escaping.escape(name, Part::Name, self.out);
         self.out.push(b':');
-        self.escaping.escape(value, Part::Value, self.out);
+        for part in parts {
+            self.escaping.escape(part, Part::Value, self.out);
+        }
         self.out.push(b'\n');
         self
     }

@@ -1,0 +1,292 @@
+//! The event loop: it moves bytes between sockets and the node, and tells the node the time.
+//!
+//! In each round a connection gets at most one read and one write, so none can hold up the others,
+//! and all that a round produced for a connection leaves in one system call.
+
+use std::{
+    collections::BTreeSet,
+    io::{self, ErrorKind, Read, Write},
+    mem,
+    net::Shutdown,
+    sync::atomic::{AtomicBool, Ordering},
+    time::{Duration, Instant, SystemTime},
+};
+
+use mio::{
+    Events, Interest, Poll, Token,
+    event::Event,
+    net::{TcpListener, TcpStream},
+};
+use refmq_terms::ConnectionId;
+use rustc_hash::FxHashMap;
+
+use crate::{
+    ServeError,
+    node::{Node, Notice},
+};
+
+/// Connections have their ids as tokens, from 1.
+pub(crate) const WAKER: Token = Token(0);
+const LISTENER: Token = Token(usize::MAX);
+
+const READ_SIZE_BYTES: usize = 128 << 10;
+const ACCEPTS_PER_ROUND_MAX: usize = 256;
+/// How long to leave the listener alone after it failed, as it does with no descriptor to give.
+const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+/// How long a shutdown waits for clients to take their last frames.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
+/// Keeps a far deadline within what the system's wait accepts.
+const WAIT_MAX: Duration = Duration::from_secs(3600);
+
+/// The time since 1970, by a clock that never goes back.
+struct Clock(Duration, Instant);
+
+impl Clock {
+    fn start() -> Self {
+        Self(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), Instant::now())
+    }
+
+    fn now(&self) -> Duration {
+        self.0 + self.1.elapsed()
+    }
+}
+
+struct Socket {
+    stream: TcpStream,
+    /// Whether a read may give something.
+    readable: bool,
+    /// Whether the end of input lies ahead, of which no further event will tell.
+    closing: bool,
+    /// Whether a write has failed. What the client sent before it left is still read.
+    broken: bool,
+}
+
+pub(crate) struct Sockets {
+    poll: Poll,
+    listener: TcpListener,
+    /// When to accept next, if any connection may be waiting.
+    accept_at: Option<Duration>,
+    accept_failing: bool,
+    connections_max: usize,
+    node: Node,
+    clock: Clock,
+    open: FxHashMap<ConnectionId, Socket>,
+    to_read: BTreeSet<ConnectionId>,
+    to_write: BTreeSet<ConnectionId>,
+    buffer: Vec<u8>,
+}
+
+impl Sockets {
+    pub(crate) fn new(
+        poll: Poll,
+        mut listener: TcpListener,
+        node: Node,
+        connections_max: usize,
+    ) -> io::Result<Self> {
+        poll.registry().register(&mut listener, LISTENER, Interest::READABLE)?;
+        Ok(Self {
+            poll,
+            listener,
+            accept_at: None,
+            accept_failing: false,
+            connections_max: connections_max.min(descriptors_for_clients()),
+            node,
+            clock: Clock::start(),
+            open: FxHashMap::default(),
+            to_read: BTreeSet::new(),
+            to_write: BTreeSet::new(),
+            buffer: vec![0; READ_SIZE_BYTES],
+        })
+    }
+
+    /// Serves until it is told to stop or the store fails, and then closes everything.
+    pub(crate) fn serve(mut self, stop: &AtomicBool) -> Result<(), ServeError> {
+        let served = self.run(stop);
+        drop((self.listener, self.open));
+        served.and(self.node.close().map_err(ServeError::Close))
+    }
+
+    fn run(&mut self, stop: &AtomicBool) -> Result<(), ServeError> {
+        let mut events = Events::with_capacity(1024);
+        self.node.turn(self.clock.now())?;
+        while !stop.load(Ordering::Acquire) {
+            self.round(&mut events, Duration::MAX)?;
+        }
+        self.connections_max = 0;
+        let now = self.clock.now();
+        self.node.shut_down(now);
+        self.advance(now)?;
+        while !self.node.is_flushed() && self.clock.now() < now + SHUTDOWN_GRACE {
+            self.round(&mut events, now + SHUTDOWN_GRACE)?;
+        }
+        Ok(())
+    }
+
+    fn round(&mut self, events: &mut Events, until: Duration) -> Result<(), ServeError> {
+        let timeout = if self.to_read.is_empty() && self.to_write.is_empty() {
+            let deadlines = self.node.next_deadline().into_iter().chain(self.next_accept());
+            deadlines.fold(until, Duration::min).saturating_sub(self.clock.now()).min(WAIT_MAX)
+        } else {
+            Duration::ZERO
+        };
+        match self.poll.poll(events, Some(timeout)) {
+            Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(()),
+            polled => polled.map_err(ServeError::EventLoop)?,
+        }
+        let now = self.clock.now();
+        events.iter().for_each(|event| self.note(event, now));
+        for id in mem::take(&mut self.to_read) {
+            self.read(id, now);
+        }
+        if self.next_accept().is_some_and(|at| at <= now) {
+            self.accept(now);
+        }
+        self.advance(now)
+    }
+
+    /// Lets the node work, and writes what comes of it.
+    fn advance(&mut self, now: Duration) -> Result<(), ServeError> {
+        self.turn(now)?;
+        if !self.to_write.is_empty() {
+            for id in mem::take(&mut self.to_write) {
+                self.write(id, now);
+            }
+            // Writing makes room for more dispatch, and so more work for the store.
+            self.turn(now)?;
+        }
+        Ok(())
+    }
+
+    fn turn(&mut self, now: Duration) -> Result<(), ServeError> {
+        self.node.turn(now)?;
+        while let Some(notice) = self.node.poll_notice() {
+            match notice {
+                Notice::Write(id) => self.to_write.extend([id]),
+                Notice::Read(id) => self.to_read.extend([id]),
+                Notice::Finish(id) => {
+                    // If this fails the client has gone, which the next read finds out.
+                    let _ = self.open.get(&id).map(|open| open.stream.shutdown(Shutdown::Write));
+                }
+                Notice::Close(id) => drop(self.open.remove(&id)),
+            }
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, event: &Event, now: Duration) {
+        if event.token() == LISTENER {
+            self.accept_at.get_or_insert(now);
+        }
+        let id = ConnectionId(event.token().0 as u64);
+        let Some(socket) = self.open.get_mut(&id) else { return };
+        socket.closing |= event.is_read_closed() || event.is_error();
+        if event.is_readable() || socket.closing {
+            socket.readable = true;
+            self.to_read.insert(id);
+        }
+        if (event.is_writable() || socket.closing) && !self.node.output(id).is_empty() {
+            self.to_write.insert(id);
+        }
+    }
+
+    fn next_accept(&self) -> Option<Duration> {
+        self.accept_at.filter(|_| self.open.len() < self.connections_max)
+    }
+
+    fn accept(&mut self, now: Duration) {
+        for _ in 0..ACCEPTS_PER_ROUND_MAX.min(self.connections_max - self.open.len()) {
+            match self.listener.accept() {
+                Ok((stream, peer)) => {
+                    let id = self.node.accept(now);
+                    log::debug!("connection {id} is from {peer}");
+                    self.accept_failing = false;
+                    if let Err(error) = self.register(id, stream) {
+                        self.lose(id, &error, now);
+                    }
+                }
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    return self.accept_at = None;
+                }
+                Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
+                Err(error) => {
+                    if !mem::replace(&mut self.accept_failing, true) {
+                        log::warn!("cannot accept connections for now: {error}");
+                    }
+                    return self.accept_at = Some(now + ACCEPT_RETRY);
+                }
+            }
+        }
+        if self.open.len() == self.connections_max {
+            log::warn!("{} connections are open; further ones must wait", self.open.len());
+        }
+    }
+
+    fn register(&mut self, id: ConnectionId, mut stream: TcpStream) -> io::Result<()> {
+        stream.set_nodelay(true)?;
+        let token = Token(id.0.try_into().map_err(io::Error::other)?);
+        let interest = Interest::READABLE | Interest::WRITABLE;
+        self.poll.registry().register(&mut stream, token, interest)?;
+        self.open.insert(id, Socket { stream, readable: false, closing: false, broken: false });
+        Ok(())
+    }
+
+    fn read(&mut self, id: ConnectionId, now: Duration) {
+        let Some(socket) = self.open.get_mut(&id) else { return };
+        if !socket.readable || !self.node.wants_input(id) {
+            if socket.broken {
+                self.lose(id, &ErrorKind::BrokenPipe.into(), now);
+            }
+            return;
+        }
+        match socket.stream.read(&mut self.buffer) {
+            Ok(0) => {
+                socket.readable = false;
+                self.node.receive_end(id, now);
+            }
+            Ok(bytes) => {
+                // On Linux a short read has drained the socket, and new input makes a new event.
+                socket.readable =
+                    bytes == READ_SIZE_BYTES || socket.closing || !cfg!(target_os = "linux");
+                self.node.receive(id, &self.buffer[..bytes], now);
+            }
+            Err(error) if error.kind() == ErrorKind::WouldBlock => socket.readable = false,
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return self.lose(id, &error, now),
+        }
+        if socket.readable || socket.broken {
+            self.to_read.insert(id);
+        }
+    }
+
+    fn write(&mut self, id: ConnectionId, now: Duration) {
+        let output = self.node.output(id);
+        let Some(socket) = self.open.get_mut(&id).filter(|_| !output.is_empty()) else { return };
+        match socket.stream.write(output) {
+            Ok(bytes) => self.node.written(id, bytes, now),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => return,
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(_) => {
+                (socket.broken, socket.closing, socket.readable) = (true, true, true);
+                return self.to_read.extend([id]);
+            }
+        }
+        if !self.node.output(id).is_empty() {
+            self.to_write.insert(id);
+        }
+    }
+
+    fn lose(&mut self, id: ConnectionId, error: &io::Error, now: Duration) {
+        log::debug!("connection {id} broke: {error}");
+        self.open.remove(&id);
+        self.node.lost(id, now);
+    }
+}
+
+/// How many descriptors clients may take, so that the store can always open its next file.
+fn descriptors_for_clients() -> usize {
+    #[cfg(unix)]
+    if let Ok((limit, _)) = rlimit::Resource::NOFILE.get() {
+        return (limit - (limit / 2).min(128)).try_into().unwrap_or(usize::MAX);
+    }
+    usize::MAX
+}
