@@ -60,6 +60,9 @@ impl Core {
         if !connection.parked.is_empty() {
             connection.parked.push_back((op, request));
         } else if !self.attempt(id, op, request, self.now) {
+            if let [_only] = self.flow.waiting[..] {
+                self.flow.review_at = self.now + REVIEW_INTERVAL;
+            }
             self.effects.push_back(Effect::Pause(id));
         }
     }
@@ -74,9 +77,6 @@ impl Core {
     ) -> bool {
         match self.admit(id, &request).and_then(|wait| self.register(wait, since)) {
             Ok(true) => {
-                if self.flow.waiting.is_empty() {
-                    self.flow.review_at = self.flow.review_at.max(since + REVIEW_INTERVAL);
-                }
                 self.flow.waiting.push((id, since));
                 self.connection_mut(id).parked.push_front((op, request));
                 return false;
@@ -245,10 +245,11 @@ impl Core {
     /// The connection of a non-durable subscriber that has stopped consuming.
     fn stuck_owner(&self, backlog: &Backlog) -> Option<ConnectionId> {
         let Kind::Subscriber(owner, consumer) = backlog.kind else { return None };
-        let mut progress_at = backlog.progress_at;
+        let outbox = &self.connections[&owner].outbox;
+        let mut progress_at = backlog.progress_at.max(outbox.held_up_at(self.now));
         if self.consumers[&consumer].has_room() && !backlog.entries.is_empty() {
             // Only its output holds it back, so reading any of that is progress.
-            progress_at = progress_at.max(self.connections[&owner].outbox.progress_at(self.now));
+            progress_at = progress_at.max(outbox.written_at);
         }
         (self.now - progress_at >= self.limits.subscriber_stall_max).then_some(owner)
     }

@@ -13,13 +13,14 @@ pub(crate) struct Outbox {
     /// Released, and not known to be written.
     unwritten_bytes: usize,
     window_bytes: Option<usize>,
-    moved_at: Duration,
+    held_up_at: Duration,
+    pub(crate) written_at: Duration,
 }
 
 impl Outbox {
     pub(crate) fn new(window_bytes: Option<usize>) -> Self {
-        let (held, moved_at) = (VecDeque::new(), Duration::ZERO);
-        Self { held, held_bytes: 0, unwritten_bytes: 0, window_bytes, moved_at }
+        let (held, held_up_at, written_at) = Default::default();
+        Self { held, held_bytes: 0, unwritten_bytes: 0, window_bytes, held_up_at, written_at }
     }
 
     pub(crate) fn is_full(&self) -> bool {
@@ -27,20 +28,20 @@ impl Outbox {
             .is_some_and(|window| self.held_bytes.saturating_add(self.unwritten_bytes) >= window)
     }
 
-    /// When the client was last known to keep up. A wait for the store is not its fault.
-    pub(crate) fn progress_at(&self, now: Duration) -> Duration {
-        if self.held_bytes > 0 { now } else { self.moved_at }
+    /// When a delivery last waited for the store, which is not the client's fault.
+    pub(crate) fn held_up_at(&self, now: Duration) -> Duration {
+        if self.held_bytes > 0 { now } else { self.held_up_at }
     }
 
     pub(crate) fn written(&mut self, unwritten_bytes: usize, now: Duration) {
-        (self.unwritten_bytes, self.moved_at) = (unwritten_bytes, now);
+        (self.unwritten_bytes, self.written_at) = (unwritten_bytes, now);
     }
 
     /// The next held event that may go out.
     fn release(&mut self, durable: BatchId, now: Duration) -> Option<Event> {
         self.held.front().filter(|(gate, _)| *gate <= durable)?;
         let (_, event) = self.held.pop_front()?;
-        self.moved_at = self.progress_at(now);
+        self.held_up_at = self.held_up_at(now);
         self.held_bytes -= footprint(&event);
         Some(event)
     }
