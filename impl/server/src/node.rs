@@ -119,8 +119,6 @@ impl Node {
         let unwritten_bytes = link.output.unwritten().len();
         link.unwritten_receipt_bytes = link.unwritten_receipt_bytes.min(unwritten_bytes);
         if was_blocked {
-            // Its heart-beats are not being read, so this is the only sign of life.
-            link.heard_at = now;
             self.unblocked.push_back(id);
         }
         self.tell(Input::Written { connection: id, unwritten_bytes });
@@ -223,7 +221,7 @@ impl Node {
 
     fn set_paused(&mut self, id: ConnectionId, paused: bool) {
         let Some(link) = self.links.get_mut(&id) else { return };
-        (link.paused, link.heard_at) = (paused, self.now);
+        link.paused = paused;
         if !paused {
             self.unblocked.push_back(id);
         }

@@ -38,6 +38,8 @@ impl Node {
 
     pub(super) fn read_unblocked(&mut self) {
         while let Some(id) = self.unblocked.pop_front() {
+            // Its heart-beats have not been read, so its silence counts from now.
+            self.links.entry(id).and_modify(|link| link.heard_at = self.now);
             self.read_frames(id);
             if self.wants_input(id) {
                 self.notices.push_back(Notice::Read(id));

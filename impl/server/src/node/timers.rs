@@ -44,11 +44,7 @@ impl Node {
         match alarm {
             Alarm::ConnectOverdue => self.end(id, Some(Fault::ConnectOverdue), None),
             // It is the node that does not listen.
-            Alarm::Silent
-                if link.is_blocked(&self.limits) && link.output.unwritten().is_empty() =>
-            {
-                link.heard_at = self.now;
-            }
+            Alarm::Silent if link.is_blocked(&self.limits) => link.heard_at = self.now,
             Alarm::Silent => self.end(id, Some(Fault::HeartBeatOverdue), None),
             Alarm::Beat => {
                 link.wrote_at = self.now;
