@@ -33,6 +33,9 @@ const READ_SIZE_BYTES: usize = 128 << 10;
 const ACCEPTS_PER_ROUND_MAX: usize = 256;
 /// How long to leave the listener alone after it failed, as it does with no descriptor to give.
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+/// How often a full socket is written to anyway. The system reports room only once there are
+/// megabytes of it, and until then a slow reader would look like one that has stopped.
+const PROBE_INTERVAL: Duration = Duration::from_millis(500);
 /// How long a shutdown waits for clients to take their last frames.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
 /// Keeps a far deadline within what the system's wait accepts.
@@ -73,6 +76,9 @@ pub(crate) struct Sockets {
     open: FxHashMap<ConnectionId, Socket>,
     to_read: BTreeSet<ConnectionId>,
     to_write: BTreeSet<ConnectionId>,
+    /// The sockets that were found full since the last probe.
+    full: BTreeSet<ConnectionId>,
+    probed_at: Duration,
     buffer: Vec<u8>,
 }
 
@@ -95,6 +101,8 @@ impl Sockets {
             open: FxHashMap::default(),
             to_read: BTreeSet::new(),
             to_write: BTreeSet::new(),
+            full: BTreeSet::new(),
+            probed_at: Duration::ZERO,
             buffer: vec![0; READ_SIZE_BYTES],
         })
     }
@@ -124,8 +132,9 @@ impl Sockets {
 
     fn round(&mut self, events: &mut Events, until: Duration) -> Result<(), ServeError> {
         let timeout = if self.to_read.is_empty() && self.to_write.is_empty() {
-            let deadlines = self.node.next_deadline().into_iter().chain(self.next_accept());
-            deadlines.fold(until, Duration::min).saturating_sub(self.clock.now()).min(WAIT_MAX)
+            let deadlines = [self.node.next_deadline(), self.next_accept(), self.next_probe()];
+            let deadline = deadlines.into_iter().flatten().fold(until, Duration::min);
+            deadline.saturating_sub(self.clock.now()).min(WAIT_MAX)
         } else {
             Duration::ZERO
         };
@@ -140,6 +149,10 @@ impl Sockets {
         }
         if self.next_accept().is_some_and(|at| at <= now) {
             self.accept(now);
+        }
+        if self.next_probe().is_some_and(|at| at <= now) {
+            self.probed_at = now;
+            self.to_write.append(&mut self.full);
         }
         self.advance(now)
     }
@@ -191,6 +204,10 @@ impl Sockets {
 
     fn next_accept(&self) -> Option<Duration> {
         self.accept_at.filter(|_| self.open.len() < self.connections_max)
+    }
+
+    fn next_probe(&self) -> Option<Duration> {
+        (!self.full.is_empty()).then_some(self.probed_at + PROBE_INTERVAL)
     }
 
     fn accept(&mut self, now: Duration) {
@@ -263,7 +280,7 @@ impl Sockets {
         let Some(socket) = self.open.get_mut(&id).filter(|_| !output.is_empty()) else { return };
         match socket.stream.write(output) {
             Ok(bytes) => self.node.written(id, bytes, now),
-            Err(error) if error.kind() == ErrorKind::WouldBlock => return,
+            Err(error) if error.kind() == ErrorKind::WouldBlock => return self.full.extend([id]),
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
             Err(_) => {
                 (socket.broken, socket.closing, socket.readable) = (true, true, true);
