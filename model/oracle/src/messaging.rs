@@ -173,7 +173,7 @@ impl Ledger {
                 found.exercise(Rule::ConsumerCloseStops);
                 self.consumer_closed(consumer);
             }
-            Subject::Unsubscribe(Some(id)) if outcome == Outcome::Ok => self.delete_backlog(id),
+            Subject::Unsubscribe(Some(id)) if outcome == Outcome::Ok => self.unsubscribed(id),
             Subject::Close if outcome == Outcome::Ok => self.session_closed(request.session, found),
             Subject::Close => self.end_session(request.session, Ending::Lost)?,
             _ => {}

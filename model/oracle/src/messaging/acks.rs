@@ -53,9 +53,15 @@ impl Ledger {
     }
 
     pub(super) fn nack(&mut self, nack: &Ack) -> Result<(), Malformed> {
-        let copies: Vec<_> = self.covered_by(nack)?.into_iter().map(|claim| claim.copy).collect();
+        let claims = self.covered_by(nack)?;
+        let copies: Vec<_> = claims.iter().map(|claim| claim.copy).collect();
         self.let_go(&copies);
-        let session = self.consumers.find(nack.consumer)?.session;
+        let consumer = self.consumers.find(nack.consumer)?;
+        // Its transaction may be rolled back, and then a later ack can name these deliveries.
+        for claim in claims.iter().filter(|_| nack.tx.is_some()) {
+            consumer.hand.insert(claim.delivered, claim.copy.message);
+        }
+        let session = consumer.session;
         let (feature, subject) = match nack.tx {
             Some(_) => (Feature::NackInTransaction, Subject::Nothing),
             None => (Feature::Nack, Subject::CumulativeNack(copies)),
@@ -147,6 +153,8 @@ impl Ledger {
         if newest.is_none_or(|(_, newest)| newest.delivered < delivered) {
             *newest = Some((id, made));
         }
+        let overlapped = self.claimed_elsewhere(session, ack, delivered);
+        self.let_go(&overlapped);
         Ok(self.take_hand(id, 0, delivered))
     }
 

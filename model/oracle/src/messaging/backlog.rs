@@ -23,6 +23,8 @@ pub struct Backlog {
     pub destination: Destination,
     /// Whether it is known to exist, so that a message sent now is owed to it.
     pub certain: bool,
+    /// Whether a consumer overlaps the last request to delete it, and may have made it anew.
+    pub contested: bool,
     /// The deleted durable subscription whose name it took.
     pub predecessor: Option<BacklogId>,
     pub unsettled: FxHashSet<MessageId>,
@@ -125,6 +127,7 @@ impl Backlogs {
         self.by_destination.entry(destination.clone()).or_default().push(id);
         let mut backlog = Backlog {
             certain: kind == Kind::Queue,
+            contested: false,
             kind,
             destination: destination.clone(),
             predecessor,

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Ledger, Outcome, Subject,
-    backlog::{BacklogId, Kind},
+    backlog::{Backlog, BacklogId, Kind},
     message::CopyRef,
     session::{Consumer, Hand},
 };
@@ -42,6 +42,7 @@ impl Ledger {
         self.consumers.introduce(id, consumer)?;
         if let Some(backlog) = self.backlogs.get_mut(backlog) {
             backlog.consumers.insert(id, session);
+            backlog.contested = true;
         }
         let owner = self.sessions.find(session)?;
         owner.consumers.insert(id);
@@ -84,8 +85,21 @@ impl Ledger {
 
     pub(super) fn unsubscribe(&mut self, unsubscribe: &Unsubscribe) -> Result<(), Malformed> {
         let Unsubscribe { op, session, durable } = unsubscribe;
-        let subject = Subject::Unsubscribe(self.doubt_durable(durable));
-        self.expect_outcome(*op, *session, Some(Feature::Durable), subject)
+        let id = self.doubt_durable(durable);
+        if let Some(backlog) = id.and_then(|id| self.backlogs.get_mut(id)) {
+            backlog.contested = !backlog.consumers.is_empty();
+        }
+        self.expect_outcome(*op, *session, Some(Feature::Durable), Subject::Unsubscribe(id))
+    }
+
+    /// Deletes the subscription. If it may have been made anew since, it is only owed nothing.
+    pub(super) fn unsubscribed(&mut self, id: BacklogId) {
+        match self.backlogs.get(id) {
+            Some(Backlog { contested: true, kind: Kind::Durable(name), .. }) => {
+                self.doubt_durable(&name.clone());
+            }
+            _ => self.delete_backlog(id),
+        }
     }
 
     /// Notes that the durable subscription may be deleted from now on, so that it is owed nothing.

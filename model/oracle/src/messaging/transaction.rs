@@ -2,7 +2,7 @@
 
 use refmq_terms::{
     AckMode, MessageId, SessionId, TxId,
-    history::{EndTransaction, Feature},
+    history::{Ack, EndTransaction, Feature},
 };
 
 use super::{
@@ -114,6 +114,19 @@ impl Ledger {
             // The message has moved on since, and a late ack may or may not find it.
             _ => self.excuse(claim.copy, None),
         }
+    }
+
+    /// The consumer's deliveries before this line that another open transaction has acknowledged.
+    /// A cumulative ack may cover them too, or skip them.
+    pub(super) fn claimed_elsewhere(&self, id: SessionId, ack: &Ack, before: Line) -> Vec<CopyRef> {
+        let open = self.sessions.get(id).into_iter().flat_map(|session| &session.transactions);
+        let others = open.filter(|&(&tx, _)| Some(tx) != ack.tx);
+        let claims = others.filter_map(|(_, id)| self.works.get(id)).flat_map(|work| &work.claims);
+        let is_own = |at: &CopyRef| {
+            let last = self.messages.get(at.message).and_then(|it| it.copy(at.backlog)?.last);
+            last.is_some_and(|last| last.consumer == ack.consumer && last.line < before)
+        };
+        claims.map(|claim| claim.copy).filter(is_own).collect()
     }
 
     /// Takes a transaction out of its session, with all that its transacted consumers received.
