@@ -1,10 +1,11 @@
 //! The stateright model: a scope's clients try all that they may, against one transition function.
 
+use refmq_terms::AckMode;
 use stateright::Model;
 
 use crate::{
-    Action, Fault, Life, Move, PROPERTIES, Request, Scope, Set, Settle, State, Verb,
-    ledger::Ledger, scope::TX,
+    Action, Fault, Life, Move, PROPERTIES, Request, Scope, Settle, State, Verb, ledger::Ledger,
+    scope::TX,
 };
 
 /// A transition function, such as [`step`](crate::step).
@@ -98,9 +99,11 @@ impl Broker {
     fn settlements(&self, state: &State, consumer: usize) -> impl Iterator<Item = Settle> {
         let unsettled = state.consumers[consumer].in_hand() - state.intended(consumer);
         let kinds = [(None, false), (None, true), (Some(TX), false), (Some(TX), true)];
-        let tried = kinds.into_iter().filter(|&(tx, reject)| {
-            (tx.is_none() || self.tries(Verb::AckInTransaction))
-                && (!reject || self.tries(Verb::Nack))
+        // A JMS session in CLIENT mode has neither transactions nor nacks.
+        let is_stomp = self.scope.consumers[consumer].mode != AckMode::Client;
+        let tried = kinds.into_iter().filter(move |&(tx, reject)| {
+            (tx.is_none() || is_stomp && self.tries(Verb::AckInTransaction))
+                && (!reject || is_stomp && self.tries(Verb::Nack))
         });
         tried.flat_map(move |(tx, reject)| {
             unsettled.iter().map(move |message| Settle { consumer, message, tx, reject })
@@ -111,7 +114,7 @@ impl Broker {
     fn has_stake(&self, state: &State, session: usize) -> bool {
         let staged = state.staged & self.scope.messages_where(|spec| spec.session == session);
         let is_busy = |c: usize| state.is_open(c) || !state.consumers[c].hand.is_empty();
-        staged != Set::EMPTY || self.scope.consumers_in(session).any(is_busy)
+        !staged.is_empty() || self.scope.consumers_in(session).any(is_busy)
     }
 }
 
@@ -139,7 +142,7 @@ impl Model for Broker {
             let lose = may_lose.then_some(Fault::Lose(session));
             for request in self.requests(state, session) {
                 moves.push(Move::Do(Action::Ask(request)));
-                for fault in lose.into_iter().chain(crash) {
+                for fault in lose.into_iter().chain(crash).filter(|_| self.tries(Verb::Doubt)) {
                     in_doubt.extend([true, false].map(|applied| Move::InDoubt {
                         request,
                         applied,

@@ -90,10 +90,10 @@ impl Recorder<'_> {
                     redelivered,
                 }));
             }
-            Move::Do(Action::Fail(fault)) => self.fail(fault),
+            Move::Do(Action::Fail(fault)) => self.fail(&state, None, fault),
             Move::InDoubt { request, fault, .. } => {
                 let op = self.ask(&state, request);
-                self.fail(fault);
+                self.fail(&state, Some(request.session(self.broker.scope())), fault);
                 self.events.push(Event::Unknown(op));
             }
         }
@@ -144,12 +144,18 @@ impl Recorder<'_> {
         }
     }
 
-    fn fail(&mut self, fault: Fault) {
-        self.incarnation += u64::from(fault == Fault::Crash);
-        self.events.push(match fault {
-            Fault::Lose(session) => Event::Lost(SessionId(session as u64)),
-            Fault::Crash => Event::Crash(BrokerId::default()),
-        });
+    /// Records a fault. A crash breaks every connection, with that of a session that is `asking`.
+    fn fail(&mut self, state: &State, asking: Option<usize>, fault: Fault) {
+        let lost = |session| Event::Lost(SessionId(session as u64));
+        match fault {
+            Fault::Lose(session) => self.events.push(lost(session)),
+            Fault::Crash => {
+                self.incarnation += 1;
+                self.events.push(Event::Crash(BrokerId::default()));
+                let is_open = |&s: &usize| state.sessions[s] == Life::Open || asking == Some(s);
+                self.events.extend((0..state.sessions.len()).filter(is_open).map(lost));
+            }
+        }
     }
 
     fn ask(&mut self, state: &State, request: Request) -> OpId {

@@ -78,7 +78,7 @@ pub enum Source {
 /// Something that only some scopes try.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verb {
-    /// Rejecting a message.
+    /// Rejecting a message, in STOMP's modes.
     Nack,
     /// Acknowledging, or rejecting, in a STOMP transaction.
     AckInTransaction,
@@ -94,6 +94,8 @@ pub enum Verb {
     Lose,
     /// Crashing the broker.
     Crash,
+    /// Letting either fault strike while a request is unanswered.
+    Doubt,
 }
 
 impl Scope {

@@ -150,7 +150,7 @@ impl State {
         }
     }
 
-    /// The messages in this consumer's hand that an action acknowledges, and those it rejects.
+    /// The messages in this consumer's hand that a request acknowledges, and those it rejects.
     pub(crate) fn settles(&self, scope: &Scope, request: Request, consumer: usize) -> (Set, Set) {
         let spec = &scope.consumers[consumer];
         let hand = self.consumers[consumer].in_hand();
@@ -168,8 +168,7 @@ impl State {
                         self.intents.contains(&Settle { consumer, message, tx, reject })
                     })
                 };
-                // Where a transaction does both, the nack stands: it leaves either outcome open.
-                (intended(false) - intended(true), intended(true))
+                (intended(false), intended(true))
             }
             Request::Close(_) if spec.mode.is_automatic() => (hand, Set::EMPTY),
             _ => (Set::EMPTY, Set::EMPTY),

@@ -159,17 +159,17 @@ impl State {
         }
     }
 
+    /// Notes what an ack or nack covers, but for what its transaction has already settled.
     fn intend(&mut self, scope: &Scope, settle: Settle) {
         for consumer in 0..self.consumers.len() {
-            let covered = self.covered(scope, settle, consumer);
-            self.intents.extend(covered.iter().map(|message| Settle {
-                consumer,
-                message,
-                ..settle
-            }));
+            for message in self.covered(scope, settle, consumer).iter() {
+                let intent = |reject| Settle { consumer, message, tx: settle.tx, reject };
+                if !self.intents.contains(&intent(false)) && !self.intents.contains(&intent(true)) {
+                    self.intents.push(intent(settle.reject));
+                }
+            }
         }
         self.intents.sort_unstable();
-        self.intents.dedup();
     }
 
     /// Forgets a transaction. What it had acknowledged, and did not commit, stays in the hand.
