@@ -11,12 +11,15 @@ mod upkeep;
 use bytes::Bytes;
 use refmq_terms::stored::{Batch, Sequence, StoreEvent};
 
+pub(crate) use open::new_identity;
+pub(crate) use reader::Reader;
+
 use crate::directory::Directory;
+use crate::format::Place;
 use crate::format::frame::{self, Change};
-use crate::format::{Place, names};
 use crate::handoff::{Work, Worker};
 use crate::ledger::Ledger;
-use crate::recovery::{Finding, Row};
+use crate::recovery::Finding;
 use crate::{Disk, Error, Options};
 
 #[derive(Debug)]
@@ -28,7 +31,9 @@ pub(crate) struct Engine<D> {
     frame: frame::Builder,
     /// The length of the newest segment's file, with the zeros ahead of the log.
     prepared_bytes: u32,
-    reader: reader::Reader,
+    /// The length of the longest recent frame, which fades with each later one.
+    recent_frame_bytes: usize,
+    reader: Reader,
     upkeep: upkeep::Upkeep,
     failure: Option<Error>,
 }
@@ -79,9 +84,7 @@ impl<D: Disk> Engine<D> {
         match self.reader.read(&mut self.directory, &self.ledger, message, place)? {
             Some(payload) => Ok(payload),
             None => {
-                let name = names::segment(place.at.segment);
-                let finding = Finding::new(Row::PayloadDamaged, name, place.at.offset);
-                let findings = vec![finding.with(format!("message {message}"))];
+                let findings = vec![Finding::damaged_payload(message, place)];
                 Err(Error::damaged(self.directory.path(), findings))
             }
         }

@@ -4,6 +4,8 @@
 //! that is held during I/O, and an idle [`poll`](Handoff::poll) takes none at all.
 
 mod primitives;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
 use std::io;

@@ -19,6 +19,7 @@ mod memory;
 mod options;
 mod recovery;
 mod stepped;
+mod tools;
 
 use refmq_terms::stored::{Batch, Recovered, Sequence, StoreEvent};
 
@@ -27,8 +28,12 @@ pub use error::Error;
 pub use journal::Journal;
 pub use memory::MemoryStore;
 pub use options::Options;
-pub use recovery::{Finding, Report, Row};
+pub use recovery::{Finding, Gap, Report, Row};
 pub use stepped::SteppedJournal;
+pub use tools::{
+    BacklogSummary, Inspection, LostEntry, Repair, SegmentSummary, Verification, inspect, repair,
+    verify,
+};
 
 /// A store that has just been opened.
 #[derive(Debug)]

@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 pub use findings::{Finding, Report, Row};
+pub use replay::Gap;
 pub(crate) use replay::Replay;
 
 use crate::directory::Directory;
@@ -145,6 +146,11 @@ fn read_log(
             audit_bytes = audit_bytes.saturating_sub(length);
             directory.read(&name, 0, u32::MAX.into(), &mut bytes)?;
             replay.segment(known, &bytes, needed.last() == Some(&number));
+        }
+        // Only the next header says where a segment ends: without it, zeros may hide lost frames.
+        let has_next = number.checked_add(1).is_some_and(|next| listing.segments.contains(&next));
+        if has_next && successor.is_none() {
+            replay.lose(Position { offset: replay.ledger.length(number), ..known }, u32::MAX);
         }
     }
     Ok(())

@@ -24,6 +24,8 @@ struct State {
     rng: Pcg64Mcg,
     capacity_bytes: Option<u64>,
     operations: u64,
+    reads: u64,
+    written_bytes: u64,
     faults: Faults,
 }
 
@@ -50,6 +52,8 @@ impl SimDisk {
             rng: Pcg64Mcg::seed_from_u64(seed),
             capacity_bytes: None,
             operations: 0,
+            reads: 0,
+            written_bytes: 0,
             faults: Faults::default(),
         })))
     }
@@ -112,6 +116,18 @@ impl SimDisk {
         self.state().operations
     }
 
+    /// How many reads have been made.
+    #[must_use]
+    pub fn reads(&self) -> u64 {
+        self.state().reads
+    }
+
+    /// How many bytes have been written.
+    #[must_use]
+    pub fn written_bytes(&self) -> u64 {
+        self.state().written_bytes
+    }
+
     /// The total length of the files.
     #[must_use]
     pub fn used_bytes(&self) -> u64 {
@@ -164,6 +180,7 @@ impl Disk for SimDisk {
 
     fn read(&mut self, name: &str, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         let mut state = self.state();
+        state.reads += 1;
         let mut rest = state.volume.file(name)?.seen.get(offset as usize..).unwrap_or_default();
         io::Read::read_exact(&mut rest, buffer)
     }
@@ -182,6 +199,7 @@ impl Disk for SimDisk {
         if std::mem::take(&mut state.faults.write_fails) {
             (stored, outcome) = (stored / 2, Err(io::Error::other("a simulated write error")));
         }
+        state.written_bytes += stored as u64;
         let edit = Edit::Write { offset: offset as usize, bytes: bytes[..stored].to_vec() };
         state.volume.file(name)?.edit(edit);
         outcome

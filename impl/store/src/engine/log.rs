@@ -11,8 +11,8 @@ const FRAME_BYTES: usize = 4 << 20;
 /// Limits batches and segments alike, so that every offset fits in 32 bits.
 const BYTES_MAX: usize = 1 << 30;
 
-/// Overwriting spares a sync the update of the file's length and extents. For a frame longer than
-/// this, writing its blocks twice costs more than that saves.
+/// Overwriting spares a sync the update of the file's length and extents. For frames longer than
+/// this, writing their blocks twice costs more than that saves.
 const OVERWRITE_BYTES_MAX: usize = 48 << 10;
 
 /// The most zeros that are written at once.
@@ -61,9 +61,10 @@ impl<D: Disk> Engine<D> {
         let length = frame.len();
         self.directory.write(&name, start.offset.into(), frame)?;
         let end = start.offset + length as u32;
+        self.recent_frame_bytes = length.max(self.recent_frame_bytes / 8 * 7);
         if end > self.prepared_bytes {
             self.prepared_bytes = end;
-            if length <= OVERWRITE_BYTES_MAX {
+            if self.recent_frame_bytes <= OVERWRITE_BYTES_MAX {
                 self.prepare(&name)?;
             }
         }

@@ -1,5 +1,7 @@
 //! Opening: acting on a survey, in steps that a crash may interrupt anywhere.
 
+use std::collections::BTreeSet;
+
 use super::Engine;
 use crate::directory::Directory;
 use crate::format::{Identity, Label, names};
@@ -8,11 +10,12 @@ use crate::recovery::survey;
 use crate::{Disk, Error, Opened, Options};
 
 impl<D: Disk> Engine<D> {
-    pub(super) fn new(directory: Directory<D>, options: Options, ledger: Ledger) -> Self {
+    pub fn new(directory: Directory<D>, options: Options, ledger: Ledger) -> Self {
         Self {
             directory,
             options,
             prepared_bytes: ledger.end().offset,
+            recent_frame_bytes: 0,
             ledger,
             frame: Default::default(),
             reader: Default::default(),
@@ -54,8 +57,19 @@ impl<D: Disk> Engine<D> {
         Ok(Opened { recovered: engine.ledger.recovered(), store: engine, report })
     }
 
+    /// Makes the ledger the truth, in a log that does without these segments, the newest among them.
+    /// Their live payloads must be readable.
+    pub fn abandon(mut self, segments: &BTreeSet<u32>) -> Result<Directory<D>, Error> {
+        self.directory.publish(names::WATERMARK, &self.ledger.watermark().encode())?;
+        self.roll()?;
+        self.evacuate(segments)?;
+        segments.iter().for_each(|&segment| self.ledger.forget(segment));
+        self.save_ledger()?;
+        Ok(self.directory)
+    }
+
     /// Cuts the newest segment at the end of the log, and makes all before that durable.
-    pub(super) fn settle_tail(&mut self, unsynced: Option<u32>) -> Result<(), Error> {
+    fn settle_tail(&mut self, unsynced: Option<u32>) -> Result<(), Error> {
         let end = self.ledger.end();
         if end.segment == 0 {
             return Ok(());
@@ -72,7 +86,7 @@ impl<D: Disk> Engine<D> {
     }
 }
 
-pub(super) fn new_identity(directory: &mut Directory<impl Disk>) -> Result<Identity, Error> {
+pub(crate) fn new_identity(directory: &mut Directory<impl Disk>) -> Result<Identity, Error> {
     directory.attempt("choose an identity for", "", |disk| {
         Ok(Identity { store: disk.random()?, secret: (disk.random()? as u64).to_le_bytes() })
     })

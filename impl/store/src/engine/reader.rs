@@ -12,7 +12,7 @@ const READ_AHEAD_BYTES: usize = 128 << 10;
 
 /// A copy of one stretch of the synced log, which never changes.
 #[derive(Debug, Default)]
-pub(super) struct Reader {
+pub(crate) struct Reader {
     start: Position,
     window: Vec<u8>,
 }
@@ -39,6 +39,7 @@ impl Reader {
             self.start = at;
             let name = names::segment(at.segment);
             directory.read(&name, at.offset.into(), wanted, &mut self.window)?;
+            self.window.shrink_to(READ_AHEAD_BYTES);
         }
         let stored = &self.window[(at.offset - self.start.offset) as usize..];
         Ok(frame::payload(&ledger.identity, message, place, stored).map(Bytes::copy_from_slice))

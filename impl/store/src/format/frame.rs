@@ -14,7 +14,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{CHECKSUM_BYTES, Identity, Place, Position, put, take};
 
-pub(crate) const HEADER_BYTES: usize = 20;
+const HEADER_BYTES: usize = 20;
+
+/// One long batch must not hold on to its memory for good.
+const BUFFER_BYTES_KEPT: usize = 8 << 20;
 
 /// The most that a change of fixed shape takes: a tag and two varints.
 const CHANGE_BYTES_MAX: usize = 21;
@@ -126,6 +129,7 @@ impl Builder {
     ) -> Position {
         if self.is_empty() {
             self.bytes.resize(HEADER_BYTES, 0);
+            self.bytes.shrink_to(BUFFER_BYTES_KEPT);
         }
         let at = Position { offset: start.offset + self.bytes.len() as u32, ..start };
         if let Some((message, _)) = change.payload() {

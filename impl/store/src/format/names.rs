@@ -14,6 +14,11 @@ pub(crate) fn draft(name: &str) -> String {
     format!("{name}{DRAFT}")
 }
 
+/// The name under which a repair keeps a file.
+pub(crate) fn original(repair: u32, name: &str) -> String {
+    format!("{ORIGINAL}{repair}.{name}")
+}
+
 /// What a name in the directory stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -23,7 +28,7 @@ pub(crate) enum Kind {
     Draft,
     /// A file as it was before the repair with this number.
     Original(u32),
-    /// Something that a file system puts in an empty volume.
+    /// Something that a system puts in an empty volume, or an archive under a usual name.
     Harmless,
 }
 
@@ -38,7 +43,7 @@ pub(crate) fn kind(name: &str) -> Option<Kind> {
     if name == WATERMARK || CHECKPOINTS.contains(&name) {
         return Some(Kind::Control);
     }
-    if matches!(name, "lost+found" | ".DS_Store") {
+    if matches!(name, "lost+found" | ".DS_Store" | "archive" | "data-archive") {
         return Some(Kind::Harmless);
     }
     let number = name.strip_prefix("segment-")?.strip_suffix(".log")?.parse().ok()?;

@@ -80,6 +80,9 @@ macro_rules! implement_primitives {
     };
 }
 
+#[cfg(test)]
+pub(super) use implement_primitives;
+
 implement_primitives!(Mutex, Condvar, AtomicU64);
 
 pub(crate) struct Std;

@@ -2,6 +2,10 @@
 
 use std::fmt;
 
+use refmq_terms::stored::Sequence;
+
+use crate::format::{Place, names};
+
 macro_rules! rows {
     ($($row:ident $label:literal $damage:literal $meaning:literal;)*) => {
         /// A row of the decision table in `specs/recovery.md`.
@@ -66,6 +70,11 @@ pub struct Finding {
 impl Finding {
     pub(crate) fn new(row: Row, file: impl Into<String>, offset: u32) -> Self {
         Self { row, file: file.into(), offset: offset.into(), detail: String::new() }
+    }
+
+    pub(crate) fn damaged_payload(message: Sequence, place: Place) -> Self {
+        Self::new(Row::PayloadDamaged, names::segment(place.at.segment), place.at.offset)
+            .with(format!("message {message}"))
     }
 
     pub(crate) fn with(self, detail: String) -> Self {

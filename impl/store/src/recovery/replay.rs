@@ -24,6 +24,20 @@ pub struct Gap {
     pub messages: Range<Sequence>,
 }
 
+impl std::fmt::Display for Gap {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Range { start, end } = self.messages;
+        write!(f, "{}, from offset {}: ", self.file, self.offset)?;
+        if end == UNBOUNDED {
+            write!(f, "messages numbered {start} or higher may have been added here")
+        } else if start == end {
+            write!(f, "no message was added here")
+        } else {
+            write!(f, "messages numbered {start} to {} may have been added here", end.0 - 1)
+        }
+    }
+}
+
 /// The end of a gap's messages, until a later record tells.
 const UNBOUNDED: Sequence = Sequence(u64::MAX);
 
@@ -74,8 +88,7 @@ impl Replay {
 
             if let Some(frame) = frame.filter(|_| whole || was_synced) {
                 for (message, place) in damaged.into_iter().flatten() {
-                    let finding = Finding::new(Row::PayloadDamaged, &name, place.at.offset);
-                    self.findings.push(finding.with(format!("message {message}")));
+                    self.findings.push(Finding::damaged_payload(message, place));
                 }
                 self.unsynced = (!was_synced).then_some(at.offset);
                 at.offset = self.frame(at, frame);
@@ -152,7 +165,7 @@ impl Replay {
     }
 
     /// Notes that the log is unreadable from `start` to the offset `end`.
-    fn lose(&mut self, start: Position, end: u32) {
+    pub fn lose(&mut self, start: Position, end: u32) {
         if (Position { offset: end, ..start }) > self.checkpointed {
             self.gaps.push(Gap {
                 file: names::segment(start.segment),
