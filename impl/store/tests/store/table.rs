@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use refmq_store::{Error, Options, Row, SimDisk, SteppedJournal, repair};
+use refmq_store::{Error, Options, Row, SimDisk, SteppedJournal, Store, repair, verify};
 use refmq_terms::stored::{Sequence, StoreEvent};
 
 use crate::records::{Files, Writer, add, declare, flip, messages, remove, segment, segments_of};
@@ -166,10 +166,25 @@ fn damage_beyond_the_audit_fails_the_load() {
     SteppedJournal::open(disk, options).unwrap_err();
     let (disk, options) = open(first_bytes);
     let mut writer = Writer::open(disk, options);
-    refmq_store::Store::load(&mut writer.store, Sequence(2));
+    writer.store.load(Sequence(2));
     let [StoreEvent::Failed(why)] = &writer.events()[..] else { panic!("the load must fail") };
     assert!(
         why.contains("segment-0000000002.log, offset 116") && why.contains("message 2"),
         "{why}"
     );
+}
+
+#[test]
+fn the_loss_of_the_newest_segment_is_noticed_after_a_power_cut_too() {
+    for seed in 0..20 {
+        let disk = SimDisk::new(0);
+        let mut writer = Writer::open(disk.clone(), segments_of(100));
+        writer.commit([declare(0), add(1, &[0], "first")]);
+        writer.commit([add(2, &[0], "second")]);
+        disk.crash(seed);
+        let mut files = disk.files();
+        files.remove(&segment(2)).unwrap();
+        let report = verify(SimDisk::with_files(files)).unwrap().report;
+        assert!(report.has(Row::SegmentMissing), "{report}");
+    }
 }

@@ -1,9 +1,9 @@
 //! What an operator reads.
 
-use refmq_store::{SimDisk, inspect, repair, verify};
+use refmq_store::{Options, SimDisk, inspect, repair, verify};
 
 use crate::format::sample;
-use crate::records::{Files, flip, segment};
+use crate::records::{Files, Writer, add, declare, drop_backlog, flip, remove, segment};
 
 /// What each tool says in turn, and then an inspection.
 fn transcript(injure: impl Fn(&mut Files)) -> String {
@@ -54,4 +54,22 @@ fn a_second_repair_keeps_the_originals_of_the_first() {
         files = disk.files();
     }
     assert!(files.contains_key("before-repair-1.checkpoint-a"));
+}
+
+#[test]
+fn a_lost_declaration_takes_the_messages_that_still_waited_for_it() {
+    let disk = SimDisk::default();
+    let mut writer = Writer::open(disk.clone(), Options::default());
+    writer.commit([declare(0)]);
+    let lagging = disk.files()["watermark"].clone();
+    writer.commit([declare(1), declare(2)]);
+    writer.commit([add(0, &[0, 1], "shared"), add(1, &[1], "acked"), add(2, &[1, 2], "orphan")]);
+    writer.commit([remove(1, 1), drop_backlog(2), declare(3)]);
+    writer.commit([declare(4), add(3, &[0], "unseen")]);
+    writer.commit([remove(0, 9)]);
+    insta::assert_snapshot!(transcript(|files| {
+        *files = disk.files();
+        files.insert("watermark".into(), lagging.clone());
+        ["queue 1", "queue 4"].iter().for_each(|text| flip(files, &segment(1), text));
+    }));
 }
