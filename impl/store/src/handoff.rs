@@ -4,6 +4,7 @@
 //! that is held during I/O, and an idle [`poll`](Handoff::poll) takes none at all.
 
 mod primitives;
+mod spinner;
 #[cfg(test)]
 mod tests;
 
@@ -11,10 +12,11 @@ use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub(crate) use primitives::{Counter, Monitor, Primitives, Std};
 use refmq_terms::stored::{Batch, BatchId, Sequence, StoreEvent};
+use spinner::Spinner;
 
 /// What the loop has asked for.
 #[derive(Debug, Default)]
@@ -148,7 +150,7 @@ impl<P: Primitives> Handoff<P> {
 impl<P: Primitives> Shared<P> {
     fn serve(&self, mut worker: impl Worker, spin: Duration, wake: &impl Fn()) -> io::Result<()> {
         let _alarm = PanicAlarm { shared: self, wake };
-        let mut work = Work::default();
+        let (mut work, mut spinner) = (Work::default(), Spinner::new(spin));
         loop {
             let seen = self.submissions.load(Relaxed);
             let closing = self.inbox.wait_for(|inbox| {
@@ -161,10 +163,7 @@ impl<P: Primitives> Shared<P> {
             if closing {
                 return worker.close();
             }
-            let idle = Instant::now();
-            while idle.elapsed() < spin && self.submissions.load(Relaxed) == seen {
-                std::thread::yield_now();
-            }
+            spinner.spin(|| self.submissions.load(Relaxed) != seen);
         }
     }
 
