@@ -2,3 +2,20 @@
 
 /// The rule catalogue, in TOML.
 pub const RULES: &str = include_str!("../rules.toml");
+
+/// The written scenarios, as TOML files.
+pub const SCENARIOS: &[&str] = &[
+    include_str!("../scenarios/queue.toml"),
+    include_str!("../scenarios/topic.toml"),
+    include_str!("../scenarios/ack.toml"),
+    include_str!("../scenarios/transaction.toml"),
+    include_str!("../scenarios/crash.toml"),
+];
+
+/// The broker profiles, as TOML files. The generic one is first.
+pub const PROFILES: &[&str] = &[
+    include_str!("../profiles/generic.toml"),
+    include_str!("../profiles/refmq.toml"),
+    include_str!("../profiles/activemq.toml"),
+    include_str!("../profiles/rabbitmq.toml"),
+];

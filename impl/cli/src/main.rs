@@ -1,3 +1,48 @@
-//! The `refmq` command.
+//! The `refmq` command: arguments in, an exit code out. The work is done by the library crates.
 
-fn main() {}
+mod conform;
+mod journal;
+mod output;
+mod rules;
+mod serve;
+mod verify;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use refmq_conform::plain_text;
+
+/// A model-checked reference message broker, and a conformance oracle for other brokers.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit codes: 0 pass, 1 violation, 2 could not run, 3 inconclusive."
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Conform(conform::Arguments),
+    Verify(verify::Arguments),
+    Rules(rules::Arguments),
+    Serve(serve::Arguments),
+    Journal(journal::Arguments),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Conform(arguments) => conform::run(arguments),
+        Command::Verify(arguments) => verify::run(&arguments),
+        Command::Rules(arguments) => rules::run(&arguments),
+        Command::Serve(arguments) => serve::run(&arguments),
+        Command::Journal(arguments) => journal::run(&arguments),
+    };
+    outcome.unwrap_or_else(|error| {
+        let lines: Vec<_> = format!("{error:#}").lines().map(plain_text).collect();
+        eprintln!("error: {}", lines.join("\n"));
+        ExitCode::from(output::COULD_NOT_RUN)
+    })
+}

@@ -134,6 +134,22 @@ pub struct Send {
     pub wait: bool,
 }
 
+impl Send {
+    /// One persistent text message outside a transaction, with its answer awaited.
+    pub fn new(session: &str, to: Destination) -> Self {
+        Self {
+            session: session.to_owned(),
+            to,
+            count: 1,
+            tx: None,
+            persistent: true,
+            binary_bytes: 0,
+            invalid: false,
+            wait: true,
+        }
+    }
+}
+
 /// See [`Step::Receive`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -1,0 +1,160 @@
+//! The end of a scenario: taking all that the broker has, so that the rules can judge loss.
+//!
+//! A drain ends only as markers come through behind everything else. While the rules still miss a
+//! message, it goes on for many more rounds of markers, so a slow broker is never called lossy.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use refmq_terms::{AckMode, ConsumerId, Destination, history::Event};
+
+use super::{
+    HOPE, PATIENCE, Runner, Stall,
+    steps::{Markers, Verdict},
+};
+
+/// How many rounds must bring nothing but markers when nothing is missing.
+const QUIET_ROUNDS: u32 = 2;
+/// How many must, when something is.
+const MISSING_ROUNDS: u32 = 50;
+/// The least time between those.
+const ROUND_PAUSE: Duration = Duration::from_millis(100);
+/// How long to wait for a marker before another is sent, in case the broker lost it.
+const MARKER_WAIT: Duration = Duration::from_millis(500);
+/// A broker that never runs out of messages must not hold a run for ever.
+const ROUNDS_MAX: u32 = 500;
+/// How often a drain starts again after the broker ended one of its sessions.
+const ATTEMPTS: u32 = 3;
+
+impl Runner<'_> {
+    pub(super) fn finish(&mut self) -> Result<(), Stall> {
+        for session in self.sessions.keys().copied().collect::<Vec<_>>() {
+            self.await_answers(session, 0)?;
+        }
+        self.wait(HOPE * 2, &[], |runner| runner.link.cuts_noticed());
+        // What is due to these consumers ends with them.
+        let mortal = self.consumers.iter().filter(|(_, consumer)| {
+            let plain_subscriber = consumer.from.is_topic() && !consumer.durable;
+            consumer.open && (plain_subscriber || consumer.mode == AckMode::Presettled)
+        });
+        let mortal: Vec<_> = mortal.map(|(&id, _)| id).collect();
+        self.drain(&mortal)?;
+        for attempt in 1.. {
+            self.close_all()?;
+            let consumers = self.subscribe_to_all()?;
+            if self.drain(&consumers)? {
+                break;
+            } else if attempt == ATTEMPTS {
+                return Err(Stall("a drain that the broker does not interrupt"));
+            }
+        }
+        self.close_all()?;
+        while let Some(durable) = self.durables.keys().next().cloned() {
+            self.unsubscribe(&durable)?;
+        }
+        Ok(())
+    }
+
+    /// A new consumer for each queue and durable subscription, each on a session of its own.
+    fn subscribe_to_all(&mut self) -> Result<Vec<ConsumerId>, Stall> {
+        let queues = self.destinations.keys().filter(|to| !to.is_topic()).map(|to| (None, to));
+        let durables = self.durables.iter().map(|(name, topic)| (Some(name.clone()), topic));
+        let backlogs: Vec<_> =
+            queues.chain(durables).map(|(name, to)| (name, to.clone())).collect();
+        let mut consumers = Vec::new();
+        for (durable, from) in backlogs {
+            let session = self.open(durable.as_deref());
+            consumers.push(self.subscribe(session, &from, AckMode::Individual, durable, None));
+            self.await_answers(session, 0)?;
+        }
+        Ok(consumers)
+    }
+
+    /// Drains through these consumers. Returns whether they all lasted to the end.
+    fn drain(&mut self, consumers: &[ConsumerId]) -> Result<bool, Stall> {
+        if consumers.is_empty() {
+            return Ok(true);
+        }
+        let mut quiet_rounds = 0;
+        for _ in 0..ROUNDS_MAX {
+            let deliveries = self.deliveries;
+            self.pass_markers(consumers)?;
+            quiet_rounds = if self.deliveries == deliveries { quiet_rounds + 1 } else { 0 };
+            let complete = self.oracle.is_drained(consumers);
+            if quiet_rounds >= if complete { QUIET_ROUNDS } else { MISSING_ROUNDS } {
+                self.record(Event::Drained(consumers.to_vec()));
+                return Ok(consumers.iter().all(|id| self.consumers.contains_key(id)));
+            } else if !complete {
+                self.consume(ROUND_PAUSE, consumers, |runner| runner.oracle.is_drained(consumers));
+            }
+        }
+        Err(Stall("the end of the messages"))
+    }
+
+    /// Sends markers until a set that was sent from now on has reached each backlog.
+    fn pass_markers(&mut self, consumers: &[ConsumerId]) -> Result<(), Stall> {
+        let mut first = BTreeMap::<Destination, Markers>::new();
+        let mut fruitless = Duration::ZERO;
+        for _ in 0..ROUNDS_MAX {
+            let (deliveries, start) = (self.deliveries, self.link.now());
+            let session = self.session("(markers)", None);
+            for to in self.unreached(consumers, &first) {
+                let markers = self.send_markers(session, &to);
+                first.entry(to).or_insert(markers);
+            }
+            let passed = |runner: &mut Self| runner.unreached(consumers, &first).is_empty();
+            if self.consume(MARKER_WAIT, consumers, passed) {
+                return Ok(());
+            }
+            fruitless += self.link.now() - start;
+            if self.deliveries != deliveries {
+                fruitless = Duration::ZERO;
+            } else if fruitless > PATIENCE {
+                break;
+            }
+        }
+        Err(Stall("a marker at the end of a drain"))
+    }
+
+    /// The destinations on which one of these consumers' backlogs has yet to yield its markers.
+    fn unreached(
+        &self,
+        consumers: &[ConsumerId],
+        markers: &BTreeMap<Destination, Markers>,
+    ) -> Vec<Destination> {
+        let live = || consumers.iter().filter_map(|id| self.consumers.get(id));
+        let mut unreached: Vec<_> = live()
+            .filter(|consumer| {
+                markers.get(&consumer.from).is_none_or(|markers| match consumer.from.is_topic() {
+                    true => !markers.reached([*consumer]),
+                    false => !markers
+                        .reached(self.consumers.values().filter(|c| c.from == consumer.from)),
+                })
+            })
+            .map(|consumer| consumer.from.clone())
+            .collect();
+        unreached.sort();
+        unreached.dedup();
+        unreached
+    }
+
+    /// Waits as [`Runner::wait`] does, while these consumers acknowledge all that they get.
+    fn consume(
+        &mut self,
+        limit: Duration,
+        consumers: &[ConsumerId],
+        mut done: impl FnMut(&mut Self) -> bool,
+    ) -> bool {
+        self.wait(limit, consumers, |runner| {
+            for &id in consumers {
+                while let Some(held) = runner.consumers.get(&id).and_then(|c| c.held.front()) {
+                    let message = held.message;
+                    runner.settle(id, message, None, Verdict::Consume);
+                    runner.consumers.entry(id).and_modify(|consumer| {
+                        consumer.held.pop_front_if(|held| held.message == message);
+                    });
+                }
+            }
+            done(runner)
+        })
+    }
+}
