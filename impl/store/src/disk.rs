@@ -28,7 +28,12 @@ pub trait Disk: Send + 'static {
     fn read(&mut self, name: &str, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
     /// Writes all the bytes, and lengthens the file as needed.
     fn write(&mut self, name: &str, offset: u64, bytes: &[u8]) -> io::Result<()>;
-    /// Sets the length of a file.
+    /// Sets space aside for the first `bytes` of a file, and leaves its length as it is.
+    /// A disk that has no such means does nothing.
+    fn reserve(&mut self, _name: &str, _bytes: u64) -> io::Result<()> {
+        Ok(())
+    }
+    /// Sets the length of a file, and gives back the space that was reserved beyond it.
     fn truncate(&mut self, name: &str, length: u64) -> io::Result<()>;
     /// Makes a file's contents and length durable.
     fn sync(&mut self, name: &str) -> io::Result<()>;

@@ -6,10 +6,11 @@
 mod log;
 mod open;
 mod reader;
+mod space;
 mod upkeep;
 
 use bytes::Bytes;
-use refmq_terms::stored::{Batch, Sequence, StoreEvent};
+use refmq_terms::stored::{Batch, Record, Sequence, StoreEvent};
 
 pub(crate) use open::new_identity;
 pub(crate) use reader::Reader;
@@ -33,6 +34,8 @@ pub(crate) struct Engine<D> {
     prepared_bytes: u32,
     /// The length of the longest recent frame, which fades with each later one.
     recent_frame_bytes: usize,
+    /// What is preallocated beyond a full segment, or `None` if the segment itself is not.
+    claimed_spare_bytes: Option<u64>,
     reader: Reader,
     upkeep: upkeep::Upkeep,
     failure: Option<Error>,
@@ -73,6 +76,9 @@ impl<D: Disk> Engine<D> {
     fn stage(&mut self, batch: &Batch, bytes: usize) -> Result<(), Error> {
         if !batch.records.is_empty() {
             self.make_room(bytes)?;
+        }
+        if batch.records.iter().any(|record| matches!(record, Record::Add { .. })) {
+            self.require_space()?;
         }
         batch.records.iter().try_for_each(|record| {
             let (change, payload) = Change::of(record);

@@ -22,10 +22,10 @@ pub enum Error {
     /// Another process has the directory.
     #[error("{} is in use by another process; stop it, or choose another directory", .0.display())]
     Locked(PathBuf),
-    /// The directory holds something that a journal does not write.
+    /// The directory holds ActiveMQ's store, or a name that imitates one of the journal's.
     #[error(
-        "{} is not part of a refmq journal, so its directory was left untouched; \
-         choose an empty directory, or move the file away", .0.display()
+        "{} is not part of a refmq journal, but is named as if it held messages, so its directory \
+         was left untouched; choose another directory, or move it away", .0.display()
     )]
     Foreign(PathBuf),
     /// A tool was pointed at a directory without a journal.
@@ -63,13 +63,20 @@ impl Error {
     pub(crate) fn damaged(directory: PathBuf, findings: Vec<Finding>) -> Self {
         Self::Damaged { directory, report: Report { findings } }
     }
+
+    pub(crate) fn is_lack_of_space(&self) -> bool {
+        matches!(self, Self::Io { cause, .. } if is_lack_of_space(cause))
+    }
+}
+
+fn is_lack_of_space(cause: &io::Error) -> bool {
+    matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
 }
 
 fn remedy(cause: &io::Error) -> &'static str {
-    match cause.kind() {
-        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
-            "free some space, then start again"
-        }
-        _ => "check the path, its permissions and the disk, then start again",
+    if is_lack_of_space(cause) {
+        "free some space and start again, or start with the producers stopped and consume messages"
+    } else {
+        "check the path, its permissions and the disk, then start again"
     }
 }

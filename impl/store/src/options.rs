@@ -23,7 +23,7 @@ impl Default for Options {
         Self {
             segment_bytes: 32 << 20,
             archive: None,
-            audit_bytes: 128 << 20,
+            audit_bytes: 2 << 30,
             spin: Duration::from_micros(100),
         }
     }

@@ -7,7 +7,6 @@ mod findings;
 mod replay;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 pub use findings::{Finding, Report, Row};
 pub use replay::Gap;
@@ -31,23 +30,18 @@ pub(crate) struct Listing {
 }
 
 impl Listing {
-    fn read(directory: &mut Directory<impl Disk>, archive: Option<&Path>) -> Result<Self, Error> {
+    fn read(directory: &mut Directory<impl Disk>) -> Result<Self, Error> {
         let mut found = directory.attempt("list", "", Disk::list)?;
         found.sort_unstable();
         let mut listing = Self::default();
         for name in found {
             match names::kind(&name) {
-                Some(Kind::Segment(number)) => _ = listing.segments.insert(number),
-                Some(Kind::Control) => _ = listing.control.insert(name),
-                Some(Kind::Draft) => _ = listing.drafts.insert(name),
-                Some(Kind::Original(repair)) => listing.repairs = listing.repairs.max(repair),
-                Some(Kind::Harmless) => {}
-                None => {
-                    let path = directory.path().join(name);
-                    if !archive.is_some_and(|archive| archive.starts_with(&path)) {
-                        return Err(Error::Foreign(path));
-                    }
-                }
+                Kind::Segment(number) => _ = listing.segments.insert(number),
+                Kind::Control => _ = listing.control.insert(name),
+                Kind::Draft => _ = listing.drafts.insert(name),
+                Kind::Original(repair) => listing.repairs = listing.repairs.max(repair),
+                Kind::Foreign => return Err(Error::Foreign(directory.path().join(name))),
+                Kind::Unrelated => {}
             }
         }
         Ok(listing)
@@ -66,7 +60,7 @@ pub(crate) fn survey(
     directory: &mut Directory<impl Disk>,
     options: &Options,
 ) -> Result<Survey, Error> {
-    let listing = Listing::read(directory, options.archive.as_deref())?;
+    let listing = Listing::read(directory)?;
     let (mut saved, mut bad_copies) = (None, Vec::new());
     for name in names::CHECKPOINTS {
         if !(listing.control.contains(name) && checkpoint::read(directory, name, &mut saved)?) {
@@ -118,6 +112,11 @@ fn read_log(
     let mut needed: BTreeSet<u32> = replay.ledger.segments().map(|end| end.segment).collect();
     needed.extend(listing.segments.range(checkpointed.segment..));
     needed.extend(Some(synced.segment).filter(|&number| number > checkpointed.segment));
+
+    // A retired segment is about to be deleted, so it must be this store's own.
+    for &number in listing.segments.difference(&needed).filter(|it| !headers.contains_key(it)) {
+        replay.findings.push(Finding::new(Row::SegmentHeader, names::segment(number), 0));
+    }
 
     let mut bytes = Vec::new();
     let mut previous = checkpointed.segment;
@@ -171,7 +170,11 @@ impl Survey {
             Some(replay) => replay.findings.clone(),
             None => vec![Finding::new(Row::Fresh, names::CHECKPOINTS[0], 0)],
         };
-        findings.extend(self.leftovers().map(|(name, _)| Finding::new(Row::Leftover, name, 0)));
+        for (name, _) in self.leftovers() {
+            if findings.iter().all(|finding| finding.file != name) {
+                findings.push(Finding::new(Row::Leftover, name, 0));
+            }
+        }
         Report { findings }
     }
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::Disk;
 use crate::Error;
+use crate::format::names::{self, Kind};
 
 const OPEN_FILES_MAX: usize = 64;
 
@@ -53,7 +54,13 @@ impl FileDisk {
     fn file(&mut self, name: &str) -> io::Result<&File> {
         if !self.open.contains_key(name) {
             if self.open.len() == OPEN_FILES_MAX {
-                self.open.pop_first();
+                // Never a file with unsynced writes, whose failure might go with its handle.
+                let is_segment = |name: &&String| matches!(names::kind(name), Kind::Segment(_));
+                let oldest = self.open.keys().find(is_segment).cloned();
+                match oldest {
+                    Some(oldest) => drop(self.open.remove(&oldest)),
+                    None => drop(self.open.pop_first()),
+                }
             }
             let path = self.path.join(name);
             // A backup that cannot be written can still be verified.
@@ -82,7 +89,15 @@ fn create_durably(path: &Path) -> io::Result<()> {
     let path = std::path::absolute(path)?;
     let missing = path.ancestors().take_while(|ancestor| !ancestor.exists()).count();
     fs::create_dir_all(&path)?;
-    path.ancestors().skip(1).take(missing).try_for_each(|parent| File::open(parent)?.sync_all())
+    // One that exists may be just as new: made by a script, or by a process that was then killed.
+    for (depth, parent) in path.ancestors().skip(1).enumerate() {
+        match File::open(parent).and_then(|parent| parent.sync_all()) {
+            Err(cause) if depth < missing => return Err(cause),
+            _ if depth >= missing => break,
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 impl Disk for FileDisk {
@@ -111,6 +126,17 @@ impl Disk for FileDisk {
 
     fn write(&mut self, name: &str, offset: u64, bytes: &[u8]) -> io::Result<()> {
         self.file(name)?.write_all_at(bytes, offset)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn reserve(&mut self, name: &str, bytes: u64) -> io::Result<()> {
+        use rustix::fs::{FallocateFlags, fallocate};
+        use rustix::io::{Errno, retry_on_intr};
+        let file = self.file(name)?;
+        match retry_on_intr(|| fallocate(file, FallocateFlags::KEEP_SIZE, 0, bytes)) {
+            Ok(()) | Err(Errno::OPNOTSUPP | Errno::NOSYS) => Ok(()),
+            Err(cause) => Err(cause.into()),
+        }
     }
 
     fn truncate(&mut self, name: &str, length: u64) -> io::Result<()> {

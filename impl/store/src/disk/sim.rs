@@ -29,6 +29,15 @@ struct State {
     faults: Faults,
 }
 
+impl State {
+    /// How long a file can become before the disk is full.
+    fn length_max(&mut self, name: &str) -> io::Result<u64> {
+        let Some(capacity) = self.capacity_bytes else { return Ok(u64::MAX) };
+        let free = capacity.saturating_sub(self.volume.occupied_bytes());
+        Ok(self.volume.file(name)?.occupied_bytes().saturating_add(free))
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 struct Faults {
     dies_at: Option<u64>,
@@ -105,7 +114,8 @@ impl SimDisk {
         self.state().faults.sync_fails = true;
     }
 
-    /// Limits the total length of the files. A write that needs more stores what fits, and fails.
+    /// Limits the space that the files take, reserved or written. A write that needs more stores
+    /// what fits, and fails.
     pub fn set_capacity(&self, bytes: Option<u64>) {
         self.state().capacity_bytes = bytes;
     }
@@ -132,6 +142,12 @@ impl SimDisk {
     #[must_use]
     pub fn used_bytes(&self) -> u64 {
         self.state().volume.used_bytes()
+    }
+
+    /// The space that the files take, with what is reserved for them.
+    #[must_use]
+    pub fn occupied_bytes(&self) -> u64 {
+        self.state().volume.occupied_bytes()
     }
 
     /// The files, as a reader sees them now.
@@ -188,13 +204,9 @@ impl Disk for SimDisk {
     fn write(&mut self, name: &str, offset: u64, bytes: &[u8]) -> io::Result<()> {
         let mut state = self.operate()?;
         let (mut stored, mut outcome) = (bytes.len(), Ok(()));
-        if let Some(capacity) = state.capacity_bytes {
-            let free = capacity.saturating_sub(state.volume.used_bytes());
-            let length = state.volume.file(name)?.seen.len() as u64;
-            let room = length.saturating_add(free).saturating_sub(offset);
-            if room < stored as u64 {
-                (stored, outcome) = (room as usize, Err(io::ErrorKind::StorageFull.into()));
-            }
+        let room = state.length_max(name)?.saturating_sub(offset);
+        if room < stored as u64 {
+            (stored, outcome) = (room as usize, Err(io::ErrorKind::StorageFull.into()));
         }
         if std::mem::take(&mut state.faults.write_fails) {
             (stored, outcome) = (stored / 2, Err(io::Error::other("a simulated write error")));
@@ -205,8 +217,21 @@ impl Disk for SimDisk {
         outcome
     }
 
+    fn reserve(&mut self, name: &str, bytes: u64) -> io::Result<()> {
+        let mut state = self.operate()?;
+        if bytes > state.length_max(name)? {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
+        let file = state.volume.file(name)?;
+        file.reserved_bytes = file.reserved_bytes.max(bytes);
+        Ok(())
+    }
+
     fn truncate(&mut self, name: &str, length: u64) -> io::Result<()> {
-        self.operate()?.volume.file(name)?.edit(Edit::Resize(length as usize));
+        let mut state = self.operate()?;
+        let file = state.volume.file(name)?;
+        file.reserved_bytes = 0;
+        file.edit(Edit::Resize(length as usize));
         Ok(())
     }
 

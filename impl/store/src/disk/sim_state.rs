@@ -51,11 +51,16 @@ fn overwrite(contents: &mut Vec<u8>, offset: usize, bytes: &[u8]) {
 #[derive(Clone, Debug, Default)]
 pub(super) struct SimFile {
     pub seen: Vec<u8>,
+    pub reserved_bytes: u64,
     durable: Vec<u8>,
     unsynced: Vec<Edit>,
 }
 
 impl SimFile {
+    pub fn occupied_bytes(&self) -> u64 {
+        self.reserved_bytes.max(self.seen.len() as u64)
+    }
+
     pub fn edit(&mut self, edit: Edit) {
         edit.apply(&mut self.seen);
         self.unsynced.push(edit);
@@ -109,6 +114,10 @@ impl Volume {
 
     pub fn used_bytes(&self) -> u64 {
         self.contents().map(|(_, bytes)| bytes.len() as u64).sum()
+    }
+
+    pub fn occupied_bytes(&self) -> u64 {
+        self.seen.values().map(|inode| self.files[inode].occupied_bytes()).sum()
     }
 
     fn inode(&self, name: &str) -> io::Result<Inode> {

@@ -39,6 +39,8 @@ impl<D: Disk> Engine<D> {
         }
         let end = self.ledger.end();
         if end.segment == 0 || (end.offset > LABEL_BYTES && !self.segment_takes(bytes)) {
+            self.prepared_bytes = end.offset;
+            self.release_space()?;
             self.roll()?;
         }
         Ok(())
@@ -101,6 +103,7 @@ impl<D: Disk> Engine<D> {
         self.prepared_bytes = LABEL_BYTES;
         // Synced here, so that the removal of the newest segment is always noticed.
         self.write_watermark()?;
-        self.directory.sync(names::WATERMARK)
+        self.directory.sync(names::WATERMARK)?;
+        self.seek_space()
     }
 }

@@ -16,6 +16,7 @@ impl<D: Disk> Engine<D> {
             options,
             prepared_bytes: ledger.end().offset,
             recent_frame_bytes: 0,
+            claimed_spare_bytes: None,
             ledger,
             frame: Default::default(),
             reader: Default::default(),
@@ -54,6 +55,13 @@ impl<D: Disk> Engine<D> {
         engine.ledger.incarnation = engine.ledger.incarnation.saturating_add(1);
         engine.checkpoint()?;
         engine.write_watermark()?;
+        if engine.claimed_spare_bytes.is_none() {
+            log::warn!(
+                "the disk of {} is full: messages can be consumed, but a persistent send stops \
+                 the broker until there is space for a whole segment",
+                engine.directory.path().display()
+            );
+        }
         Ok(Opened { recovered: engine.ledger.recovered(), store: engine, report })
     }
 
@@ -62,7 +70,9 @@ impl<D: Disk> Engine<D> {
     pub fn abandon(mut self, segments: &BTreeSet<u32>) -> Result<Directory<D>, Error> {
         self.directory.publish(names::WATERMARK, &self.ledger.watermark().encode())?;
         self.roll()?;
-        self.evacuate(segments)?;
+        while !self.evacuate(segments)? {
+            self.require_space()?;
+        }
         segments.iter().for_each(|&segment| self.ledger.forget(segment));
         self.save_ledger()?;
         Ok(self.directory)
@@ -81,7 +91,7 @@ impl<D: Disk> Engine<D> {
             self.directory.read(&name, start.into(), (end.offset - start).into(), &mut frame)?;
             self.directory.write(&name, start.into(), &frame)?;
         }
-        self.directory.attempt("cut", &name, |disk| disk.truncate(&name, end.offset.into()))?;
+        self.release_space()?;
         self.directory.sync(&name)
     }
 }

@@ -60,7 +60,10 @@ impl<D: Disk> Engine<D> {
         for (live, segment, length) in sparse {
             if live > 0 {
                 let small_enough = self.ledger.log_bytes() - freed <= allowed;
-                if small_enough || moved >= wanted.max(segment_bytes) {
+                if small_enough
+                    || self.claimed_spare_bytes.is_none()
+                    || moved >= wanted.max(segment_bytes)
+                {
                     break;
                 }
                 victims.insert(segment);
@@ -71,10 +74,11 @@ impl<D: Disk> Engine<D> {
         (victims, freed)
     }
 
-    /// Moves the live payloads of these segments to the end of the log.
-    pub(super) fn evacuate(&mut self, segments: &BTreeSet<u32>) -> Result<(), Error> {
+    /// Moves the live payloads of these segments to the end of the log, as far as there is space.
+    /// Returns whether all were moved.
+    pub(super) fn evacuate(&mut self, segments: &BTreeSet<u32>) -> Result<bool, Error> {
         if segments.is_empty() {
-            return Ok(());
+            return Ok(true);
         }
         let stragglers: Vec<_> = (self.ledger.index.messages())
             .filter(|(_, place, _)| segments.contains(&place.at.segment))
@@ -87,9 +91,12 @@ impl<D: Disk> Engine<D> {
                 self.commit()?;
             }
             self.make_room(bytes)?;
+            if self.claimed_spare_bytes.is_none() {
+                return self.commit().map(|()| false);
+            }
             self.push(&Change::Move { message, payload_bytes: place.payload_bytes }, &payload)?;
         }
-        self.commit()
+        self.commit().map(|()| true)
     }
 
     /// Writes a checkpoint, then retires the segments that it does without.
@@ -100,13 +107,15 @@ impl<D: Disk> Engine<D> {
             .collect();
         consumed.iter().for_each(|&segment| self.ledger.forget(segment));
         self.save_ledger()?;
-        consumed.iter().try_for_each(|&segment| self.retire(segment))
+        consumed.iter().try_for_each(|&segment| self.retire(segment))?;
+        self.seek_space()
     }
 
     pub(super) fn save_ledger(&mut self) -> Result<(), Error> {
         assert!(self.frame.is_empty(), "a checkpoint holds only what is synced");
         self.ledger.generation = self.ledger.generation.saturating_add(1);
         self.upkeep.replay_bytes = 0;
+        self.release_space()?;
         checkpoint::write(&mut self.directory, &self.ledger)
     }
 

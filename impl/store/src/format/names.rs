@@ -28,23 +28,41 @@ pub(crate) enum Kind {
     Draft,
     /// A file as it was before the repair with this number.
     Original(u32),
-    /// Something that a system puts in an empty volume, or an archive under a usual name.
-    Harmless,
+    /// Part of ActiveMQ's store, or a near miss of a name above. It may hold messages that
+    /// somebody expects to be served.
+    Foreign,
+    /// Anything else, which is left alone.
+    Unrelated,
 }
 
-/// `None` for a name that no journal uses.
-pub(crate) fn kind(name: &str) -> Option<Kind> {
+pub(crate) fn kind(name: &str) -> Kind {
+    own_kind(name).unwrap_or_else(|| {
+        let name = name.to_ascii_lowercase();
+        let numbered = |prefix| {
+            let rest = name.strip_prefix(prefix);
+            rest.is_some_and(|rest| rest.starts_with(|next: char| next.is_ascii_digit()))
+        };
+        let stem = name.split(['.', ' ', '~']).next().unwrap_or_default();
+        let imitates = numbered("segment-") || is_control(stem);
+        let is_activemq = (numbered("db-") && name.ends_with(".log"))
+            || matches!(&*name, "db.data" | "db.redo" | "db.free" | "kahadb" | "leveldb");
+        if imitates || is_activemq { Kind::Foreign } else { Kind::Unrelated }
+    })
+}
+
+fn is_control(name: &str) -> bool {
+    name == WATERMARK || CHECKPOINTS.contains(&name)
+}
+
+fn own_kind(name: &str) -> Option<Kind> {
     if let Some(finished) = name.strip_suffix(DRAFT) {
-        return kind(finished).map(|_| Kind::Draft);
+        return own_kind(finished).map(|_| Kind::Draft);
     }
     if let Some(rest) = name.strip_prefix(ORIGINAL) {
         return rest.split_once('.')?.0.parse().ok().map(Kind::Original);
     }
-    if name == WATERMARK || CHECKPOINTS.contains(&name) {
+    if is_control(name) {
         return Some(Kind::Control);
-    }
-    if matches!(name, "lost+found" | ".DS_Store" | "archive" | "data-archive") {
-        return Some(Kind::Harmless);
     }
     let number = name.strip_prefix("segment-")?.strip_suffix(".log")?.parse().ok()?;
     (number > 0 && segment(number) == name).then_some(Kind::Segment(number))

@@ -43,6 +43,8 @@ pub struct BacklogSummary {
     pub id: BacklogId,
     /// Its definition, which only the broker's core can read.
     pub definition: Bytes,
+    /// What a listing calls it: its definition with escapes, unless the caller knows better.
+    pub name: String,
     /// How many messages wait in it.
     pub messages: usize,
     /// How many of them will return flagged as redelivered.
@@ -83,6 +85,7 @@ pub fn inspect(disk: impl Disk) -> Result<Inspection, Error> {
     });
     let backlogs = recovered.backlogs.into_iter().map(|backlog| BacklogSummary {
         id: backlog.id,
+        name: backlog.definition.escape_ascii().to_string(),
         definition: backlog.definition,
         messages: backlog.entries.len(),
         marked: backlog.entries.iter().filter(|entry| entry.marked).count(),
@@ -115,10 +118,9 @@ impl fmt::Display for Inspection {
         for SegmentSummary { file, bytes, live_bytes } in &self.segments {
             writeln!(f, "{file:<22} {bytes:>12} {live_bytes:>12}")?;
         }
-        writeln!(f, "\nbacklog     messages       marked        bytes  definition")?;
-        for BacklogSummary { id, definition, messages, marked, payload_bytes } in &self.backlogs {
-            let definition = definition.escape_ascii();
-            writeln!(f, "{id:<7} {messages:>12} {marked:>12} {payload_bytes:>12}  {definition}")?;
+        writeln!(f, "\nbacklog     messages       marked        bytes  name")?;
+        for BacklogSummary { id, name, messages, marked, payload_bytes, .. } in &self.backlogs {
+            writeln!(f, "{id:<7} {messages:>12} {marked:>12} {payload_bytes:>12}  {name}")?;
         }
         write!(f, "\n{}", self.verification)
     }

@@ -96,7 +96,7 @@ pub fn repair(disk: impl Disk) -> Result<Repair, Error> {
 /// all applied, and the newest, whose tail may be torn.
 fn suspects(replay: &Replay, present: &BTreeSet<u32>) -> BTreeSet<u32> {
     let named = replay.findings.iter().filter_map(|finding| match names::kind(&finding.file) {
-        Some(Kind::Segment(number)) => Some(number),
+        Kind::Segment(number) => Some(number),
         _ => None,
     });
     let mut suspects: BTreeSet<u32> = named.chain([replay.ledger.end().segment]).collect();

@@ -21,13 +21,55 @@ fn locked() {
 
 #[test]
 fn foreign_file() {
-    for name in ["db-1.log", "notes.tmp", "segment-1.log", "segment-0000000000.log"] {
+    for name in ["db-1.log", "db.data", "kahadb"].into_iter().chain([
+        "segment-1.log",
+        "segment-0000000000.log",
+        "segment-0000000001.log.gz",
+        "Checkpoint-A",
+        "watermark.bak",
+    ]) {
         let directory = tempfile::tempdir().unwrap();
         fs::write(directory.path().join(name), "theirs").unwrap();
         let error = Journal::open(directory.path(), Options::default(), || {}).unwrap_err();
         assert!(matches!(&error, Error::Foreign(path) if path.ends_with(name)), "{error}");
         assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 1);
     }
+}
+
+#[test]
+fn other_files_are_left_alone() {
+    let directory = tempfile::tempdir().unwrap();
+    let names = ["activemq.xml", "refmq.log", "archive.tmp", "db-1.txt", "segment-notes", "lock"];
+    names.iter().for_each(|name| fs::write(directory.path().join(name), "theirs").unwrap());
+    for _ in 0..2 {
+        Journal::open(directory.path(), Options::default(), || {}).unwrap();
+    }
+    assert!(names.iter().all(|name| fs::read(directory.path().join(name)).unwrap() == b"theirs"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn only_the_newest_segment_holds_more_space_than_its_length() {
+    use std::os::unix::fs::MetadataExt;
+    let directory = tempfile::tempdir().unwrap();
+    let mut writer = Writer::open(FileDisk::lock(directory.path()).unwrap(), segments_of(1 << 20));
+    writer.commit([declare(0), add(1, &[0], vec![1; 600_000])]);
+    writer.commit([add(2, &[0], vec![2; 600_000])]);
+    let held = |number| directory.path().join(segment(number)).metadata().unwrap().blocks() * 512;
+    assert!(held(1) < 700_000 && held(2) > 1 << 20, "{} and {}", held(1), held(2));
+}
+
+#[test]
+fn a_long_log_needs_few_descriptors() {
+    let directory = tempfile::tempdir().unwrap();
+    let disk = || FileDisk::lock(directory.path()).unwrap();
+    let mut writer = Writer::open(disk(), segments_of(100));
+    writer.commit([declare(0)]);
+    (0..80).for_each(|at| writer.commit([add(at, &[0], "")]));
+    let handles = format!("{:?}", writer.store).matches("File {").count();
+    assert!((2..=65).contains(&handles), "{handles}");
+    writer.close();
+    assert_eq!(messages(disk())[0].len(), 80);
 }
 
 #[test]

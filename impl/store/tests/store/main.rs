@@ -8,6 +8,7 @@ mod format;
 mod planted;
 mod records;
 mod sim_disk;
+mod space;
 #[path = "../support/mod.rs"]
 mod support;
 mod table;

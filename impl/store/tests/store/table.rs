@@ -188,3 +188,20 @@ fn the_loss_of_the_newest_segment_is_noticed_after_a_power_cut_too() {
         assert!(report.has(Row::SegmentMissing), "{report}");
     }
 }
+
+#[test]
+fn a_segment_of_another_store_is_not_deleted_as_a_leftover() {
+    let disk = SimDisk::new(0);
+    let mut writer = Writer::open(disk.clone(), segments_of(100));
+    writer.commit([declare(0)]);
+    writer.commit([add(1, &[0], "kept")]);
+    writer.close();
+    let (mut files, theirs) = (disk.files(), Subject::new(9, 0).log().clone());
+    assert_eq!(files.insert(segment(1), theirs.clone()), None);
+    let disk = SimDisk::with_files(files);
+    SteppedJournal::open(disk.clone(), Options::default()).unwrap_err();
+    let found = repair(disk.clone()).unwrap().report.findings;
+    assert_eq!(found.iter().map(|it| it.row).collect::<Vec<_>>(), [Row::SegmentHeader]);
+    assert_eq!(disk.files()[&format!("before-repair-1.{}", segment(1))], theirs);
+    assert_eq!(messages(disk), [[1]]);
+}
