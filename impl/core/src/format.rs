@@ -25,6 +25,19 @@ pub(crate) enum Definition<'a> {
     Durable { topic: &'a str, client_id: &'a str, name: &'a str },
 }
 
+/// What a stored definition stands for, in words.
+///
+/// # Errors
+/// If this build cannot read it.
+pub fn describe_backlog(definition: &[u8]) -> Result<String, FormatError> {
+    Ok(match take_versioned(definition)?.0 {
+        Definition::Queue { name } => format!("queue {name}"),
+        Definition::Durable { topic, client_id, name } => {
+            format!("subscription {name} of client {client_id} to topic {topic}")
+        }
+    })
+}
+
 pub(crate) fn append(value: &impl Serialize, out: &mut Vec<u8>) {
     postcard::to_io(value, out).expect("a vector takes any bytes");
 }

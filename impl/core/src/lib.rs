@@ -107,7 +107,7 @@ mod transaction;
 
 pub use broker::Core;
 pub use effect::{Delivery, Effect, Event, Halt, Refusal};
-pub use format::FormatError;
+pub use format::{FormatError, describe_backlog};
 pub use input::{Ack, ConnectOptions, Cover, Input, OnRefusal, Request, Seen, Subscribe, Verdict};
 pub use limits::Limits;
 pub use message::{Address, BodyKind, Field, Head, Message, MessageBuilder, Value};
