@@ -37,6 +37,11 @@ pub enum Error {
     /// A pattern matches nothing.
     #[error("--only {0:?} matches no rule and no scenario; `refmq rules` lists the rules")]
     NothingSelected(String),
+    /// A scenario that was asked for has steps that the broker cannot be made to take.
+    #[error(
+        "the scenario {0} needs a crash, a JMS session or a durable subscription that this target does not offer"
+    )]
+    BeyondTarget(String),
     /// A line of a history cannot be read.
     #[error("line {line}: {problem}")]
     History {

@@ -22,6 +22,7 @@ pub mod stomp;
 mod suite;
 pub mod target;
 mod terminal;
+mod text_file;
 pub mod workload;
 
 pub use direct::DirectTarget;

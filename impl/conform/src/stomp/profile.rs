@@ -1,15 +1,13 @@
 //! A broker's STOMP dialect. A profile says how to ask for things; it cannot excuse a violation.
 
-use std::{collections::BTreeMap, fs::File, io::Read};
+use std::collections::BTreeMap;
 
-use encoding_rs_io::DecodeReaderBytes;
 use refmq_terms::Destination;
 use serde::Deserialize;
 
-use crate::Error;
+use crate::{Error, text_file};
 
 const VERSION: u32 = 1;
-const FILE_MAX_BYTES: u64 = 1 << 20;
 
 pub(super) type Headers = BTreeMap<String, String>;
 
@@ -62,17 +60,11 @@ impl Profile {
         if let Some(shipped) = Self::shipped().find(|it| it.name.eq_ignore_ascii_case(name)) {
             return Ok(shipped);
         }
-        let mut text = String::new();
-        File::open(name)
-            .and_then(|file| {
-                DecodeReaderBytes::new(file.take(FILE_MAX_BYTES + 1)).read_to_string(&mut text)
-            })
-            .map_err(|error| {
-                let names: Vec<_> = Self::shipped().map(|profile| profile.name).collect();
-                let problem =
-                    format!("{error}; a profile is a file, or one of {}", names.join(", "));
-                Error::File { name: name.to_owned(), problem }
-            })?;
+        let text = text_file::read(name.as_ref()).map_err(|error| {
+            let names: Vec<_> = Self::shipped().map(|profile| profile.name).collect();
+            let problem = format!("{error}; a profile is a file, or one of {}", names.join(", "));
+            Error::File { name: name.to_owned(), problem }
+        })?;
         Self::parse(name, &text)
     }
 
@@ -82,9 +74,6 @@ impl Profile {
     /// If it is not a profile of this version, or would let a run touch destinations not its own.
     pub fn parse(name: &str, text: &str) -> Result<Self, Error> {
         let fault = |problem| Err(Error::File { name: name.to_owned(), problem });
-        if text.len() as u64 > FILE_MAX_BYTES {
-            return fault(format!("larger than the limit of {FILE_MAX_BYTES} bytes"));
-        }
         match toml::from_str::<Self>(text) {
             Err(error) => fault(error.to_string()),
             Ok(Self { version, .. }) if version != VERSION => {
