@@ -8,6 +8,7 @@ pub(crate) mod probes;
 mod profile;
 mod tcp;
 
+use refmq_terms::Destination;
 use refmq_wire::stomp::{Frame, Version};
 
 pub use self::{
@@ -40,6 +41,31 @@ impl StompTarget {
         self.server.as_deref()
     }
 
+    /// The version of STOMP that was agreed.
+    pub fn version(&self) -> Version {
+        self.version
+    }
+
+    /// A network for a caller that writes its own frames.
+    pub fn network(&self) -> Box<dyn Network + '_> {
+        self.dialer.network(0)
+    }
+
+    /// The headers that name a destination within a run's space.
+    pub fn destination_headers(&self, space: &str, to: &Destination) -> Vec<(&str, String)> {
+        self.profile.destination(space, to)
+    }
+
+    /// The headers that make a SEND persistent.
+    pub fn persistence_headers(&self) -> impl Iterator<Item = (&str, String)> {
+        profile::filled(&self.profile.persistent, "")
+    }
+
+    /// The header of a SUBSCRIBE that limits unacknowledged messages, if the dialect has one.
+    pub fn prefetch_header(&self) -> Option<&str> {
+        self.profile.prefetch.as_deref()
+    }
+
     /// The headers of a CONNECT that say who is calling whom.
     fn identity(&self) -> impl Iterator<Item = (&str, &str)> {
         let credentials = self.endpoint.credentials.iter();
@@ -50,7 +76,7 @@ impl StompTarget {
     }
 
     /// The gist of an ERROR frame, with no password in it.
-    fn complaint(&self, error: &Frame) -> String {
+    pub fn complaint(&self, error: &Frame) -> String {
         const CHARS_MAX: usize = 300;
         let (message, body) = (error.header("message"), String::from_utf8_lossy(error.body()));
         let message = message.unwrap_or_default();

@@ -52,7 +52,7 @@ impl StompTarget {
     }
 
     /// Appends a CONNECT with these further headers.
-    pub(super) fn write_connect<'a>(
+    pub fn write_connect<'a>(
         &self,
         extra: impl Iterator<Item = (&'a str, String)>,
         out: &mut Vec<u8>,
