@@ -72,6 +72,8 @@ pub enum Action {
         /// The `JMSRedelivered` flag.
         redelivered: bool,
     },
+    /// The broker takes back what this closed consumer has seen and not settled.
+    Reclaim(usize),
     /// Something fails.
     Fail(Fault),
 }

@@ -162,6 +162,9 @@ impl Model for Broker {
                 moves.extend([false, true].map(receive).map(Move::Do));
             }
         }
+        let reclaimable = |&c: &usize| !state.reclaimable(scope, c).is_empty();
+        let consumers = (0..scope.consumers.len()).filter(reclaimable);
+        moves.extend(consumers.map(Action::Reclaim).map(Move::Do));
         moves.extend(crash.map(Action::Fail).map(Move::Do));
         moves.append(&mut in_doubt);
     }

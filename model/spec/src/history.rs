@@ -81,7 +81,7 @@ impl Recorder<'_> {
                 let op = self.ask(&state, request);
                 self.events.push(Event::Ok(op));
             }
-            Move::Do(Action::Dispatch { .. }) => {}
+            Move::Do(Action::Dispatch { .. } | Action::Reclaim(_)) => {}
             Move::Do(Action::Receive { consumer, message, redelivered }) => {
                 self.events.push(Event::Deliver(history::Deliver {
                     consumer: ConsumerId(consumer as u64),

@@ -79,7 +79,7 @@ impl Ledger {
                 let volatile = scope.messages_where(|spec| !spec.persistent);
                 self.accounts.iter_mut().for_each(|account| account.owed -= volatile);
             }
-            Action::Open(_) | Action::Fail(Fault::Lose(_)) => {}
+            Action::Open(_) | Action::Reclaim(_) | Action::Fail(Fault::Lose(_)) => {}
         }
         for (consumer, spec) in scope.consumers.iter().enumerate() {
             let released = before.consumers[consumer].held() - after.consumers[consumer].held();

@@ -128,7 +128,8 @@ impl<'a> Tracker<'a> {
                 let applied = belief.after(&self.script.scope, Action::Ask(request));
                 let skipped = (fate == Fate::InDoubt || fate == Fate::Staged && applied.is_none())
                     .then(|| belief.clone());
-                for mut next in applied.into_iter().chain(skipped) {
+                let applied = applied.map(|it| it.with_reclaims(&self.script.scope));
+                for mut next in applied.into_iter().flatten().chain(skipped) {
                     next.decided[session] += 1;
                     if self.beliefs.insert(next.clone()) && next.decided != self.asked {
                         open.push(next);

@@ -23,7 +23,7 @@ impl Broker {
         let (mut state, mut steps, mut is_certain) = (State::new(scope), Vec::new(), true);
         for &next in path {
             match next {
-                Move::Do(Action::Open(_) | Action::Dispatch { .. }) => {}
+                Move::Do(Action::Open(_) | Action::Dispatch { .. } | Action::Reclaim(_)) => {}
                 Move::Do(Action::Ask(request)) => steps.push(ask(scope, &state, request, true)),
                 Move::Do(Action::Receive { consumer, .. }) => {
                     let consumer = consumer_name(consumer);
@@ -59,7 +59,9 @@ fn leaves_a_choice(scope: &Scope, state: &State) -> bool {
             Life::Unused => false,
             Life::Open => state.rivals(scope, c).next().is_some(),
             // It may have taken more than it saw, or other messages than those of the path.
-            Life::Ended => is_presettled || !is_one_stream,
+            Life::Ended => {
+                is_presettled || !is_one_stream || !state.reclaimable(scope, c).is_empty()
+            }
         }
     };
     state.subscriptions.iter().any(|it| !it.optional.is_empty())

@@ -175,6 +175,17 @@ impl State {
         }
     }
 
+    /// What the broker may take back from this consumer, or leave with its session. JMS 8.8 speaks
+    /// only of its own modes, and STOMP does not say what UNSUBSCRIBE does to unsettled messages.
+    pub(crate) fn reclaimable(&self, scope: &Scope, consumer: usize) -> Set {
+        match (self.consumers[consumer].life, scope.consumers[consumer].mode) {
+            (Life::Ended, AckMode::Individual | AckMode::Cumulative) => {
+                self.consumers[consumer].in_hand() - self.intended(consumer)
+            }
+            _ => Set::EMPTY,
+        }
+    }
+
     /// The messages in this consumer's hand that an open transaction has acknowledged or rejected.
     pub(crate) fn intended(&self, consumer: usize) -> Set {
         self.intents.iter().filter(|it| it.consumer == consumer).map(|it| it.message).collect()

@@ -17,6 +17,9 @@ pub fn step(scope: &Scope, state: &State, action: Action) -> Option<State> {
         Action::Ask(request) => next.grant(scope, state, request),
         Action::Dispatch { consumer, message } => next.dispatch(scope, consumer, message),
         Action::Receive { consumer, message, .. } => next.receive(scope, consumer, message),
+        Action::Reclaim(consumer) => {
+            next.give_back(scope, consumer, state.reclaimable(scope, consumer), Set::EMPTY);
+        }
         Action::Fail(Fault::Lose(session)) => next.end_session(scope, session),
         Action::Fail(Fault::Crash) => next.crash(scope),
     }
@@ -42,6 +45,7 @@ fn allows(scope: &Scope, state: &State, action: Action) -> bool {
             let seen = state.subscriptions[scope.subscription(consumer)].seen.contains(message);
             state.consumers[consumer].buffer.first() == Some(&message) && (redelivered || !seen)
         }
+        Action::Reclaim(consumer) => !state.reclaimable(scope, consumer).is_empty(),
         Action::Fail(_) => true,
     }
 }
@@ -184,7 +188,7 @@ impl State {
         self.subscriptions.iter_mut().for_each(|it| it.straddling -= messages);
     }
 
-    /// Returns the buffer. The hand stays with the session (JMS 8.8).
+    /// Returns the buffer. The hand stays with the session (JMS 8.8), unless it is reclaimed.
     fn close_consumer(&mut self, scope: &Scope, consumer: usize) {
         let spec = &scope.consumers[consumer];
         let buffer = self.consumers[consumer].in_buffer();

@@ -32,6 +32,9 @@ pub(crate) fn sentence(scope: &Scope, next: Move) -> String {
             let flag = if redelivered { ", flagged as redelivered" } else { "" };
             format!("c{consumer} sees m{message}{flag}")
         }
+        Move::Do(Action::Reclaim(consumer)) => {
+            format!("the broker takes back what c{consumer} has not settled")
+        }
         Move::Do(Action::Fail(fault)) => failing(fault),
         Move::InDoubt { request, applied, fault } => {
             let when = if applied { "the reply" } else { "the request" };

@@ -49,6 +49,18 @@ impl Belief {
         Some(Self { state, notes, decided: self.decided.clone() })
     }
 
+    /// This belief, and each in which the broker has gone on to reclaim from closed consumers.
+    pub fn with_reclaims(self, scope: &Scope) -> Vec<Self> {
+        let mut all = vec![self];
+        for consumer in 0..scope.consumers.len() {
+            if !all[0].state.reclaimable(scope, consumer).is_empty() {
+                let reclaim = |it: &Self| it.after(scope, Action::Reclaim(consumer));
+                all.extend(all.iter().filter_map(reclaim).collect::<Vec<_>>());
+            }
+        }
+        all
+    }
+
     /// The state with this message in the consumer's buffer, if dispatches could have put it first.
     fn dispatched(&self, scope: &Scope, consumer: usize, message: usize) -> Option<State> {
         let index = scope.subscription(consumer);
