@@ -8,6 +8,7 @@ mod acks;
 mod backlog;
 mod delivery;
 mod drain;
+mod gaps;
 mod message;
 mod recent;
 mod sends;
@@ -46,6 +47,8 @@ pub(crate) struct Ledger {
     works: FxHashMap<WorkId, Work>,
     requests: FxHashMap<OpId, Request>,
     suspicions: Suspicions,
+    /// The gaps that the event in hand has left in subscriptions.
+    gaps: Vec<Case>,
 }
 
 /// A request with no outcome yet.
@@ -86,6 +89,12 @@ impl Ledger {
         found: &mut Judgement,
     ) -> Result<(), Malformed> {
         self.now = line;
+        self.apply(event, found)?;
+        self.gaps.drain(..).for_each(|gap| found.violate(Rule::TopicNoLoss, || gap));
+        Ok(())
+    }
+
+    fn apply(&mut self, event: &Event, found: &mut Judgement) -> Result<(), Malformed> {
         match event {
             Event::Open(open) => self.open(open),
             Event::Subscribe(subscribe) => self.subscribe(subscribe),
@@ -110,7 +119,7 @@ impl Ledger {
             Event::Drained(consumers) => self.drained(consumers, found),
             Event::Refused(Refused { feature, reason }) => {
                 let summary = format!("The broker turned down a valid request: {reason}");
-                let case = || Case::new(summary).at(line, "the refusal is repeated");
+                let case = || Case::new(summary).at(self.now, "the refusal is repeated");
                 found.check(rule_of(*feature), false, case);
                 Ok(())
             }

@@ -226,12 +226,14 @@ impl Monitor {
         };
         let overdue = |request: &&Request| {
             let (frames, waited_ms) = request.overtaken;
-            request.is_valid() && frames >= RECEIPT_PATIENCE.0 && waited_ms >= RECEIPT_PATIENCE.1
+            request.is_owed_an_answer()
+                && frames >= RECEIPT_PATIENCE.0
+                && waited_ms >= RECEIPT_PATIENCE.1
         };
         if let Some(request) = connection.unanswered.iter().find(overdue) {
             let (frames, waited_ms) = request.overtaken;
             found.violate(Rule::StompReceipt, || {
-                Case::new("A valid frame never got the RECEIPT that it asked for.")
+                Case::new("A frame that asked for a RECEIPT got neither that nor an ERROR.")
                     .citing([request.proof()])
                     .at(line, format!("{frames} other frames have come, over {waited_ms} ms"))
             });

@@ -182,7 +182,8 @@ impl Ledger {
         let Some(consumer) = self.consumers.get_mut(id) else { return Vec::new() };
         let backlog = consumer.backlog;
         std::iter::from_fn(|| consumer.hand.take(from, to))
-            .map(|(delivered, message)| Claim { copy: CopyRef { message, backlog }, delivered })
+            .map(|(delivered, message)| (CopyRef { message, backlog }, delivered))
+            .map(|(copy, delivered)| Claim { copy, consumer: id, delivered })
             .collect()
     }
 }

@@ -202,7 +202,8 @@ impl Ledger {
         }
         if delivery.mode == AckMode::Transacted {
             let (work, _) = self.transaction(delivery.seen.session, None)?;
-            self.claim(work, Claim { copy: at, delivered: self.now });
+            let consumer = delivery.seen.consumer;
+            self.claim(work, Claim { copy: at, consumer, delivered: self.now });
         } else if delivery.mode.is_automatic() {
             let dups_ok = delivery.mode == AckMode::DupsOk;
             let rule = if dups_ok { Rule::AckDupsOk } else { Rule::AckAuto };

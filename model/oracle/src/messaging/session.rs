@@ -89,7 +89,11 @@ pub struct Hand {
 }
 
 impl Hand {
+    /// Adds a delivery. Of two deliveries of one message, the later is kept.
     pub fn insert(&mut self, line: Line, message: MessageId) {
+        if self.line_of(message) > Some(line) {
+            return;
+        }
         if let Some(earlier) = self.by_message.insert(message, line) {
             self.by_line.remove(&earlier);
         }
@@ -160,13 +164,14 @@ impl Ledger {
     pub(super) fn end_consumer(&mut self, id: ConsumerId) {
         let Some(consumer) = self.consumers.get_mut(id) else { return };
         consumer.ending = true;
-        consumer.newest = FxHashMap::default();
+        let newest = std::mem::take(&mut consumer.newest);
         let Some(backlog) = self.backlogs.get_mut(consumer.backlog) else { return };
         if backlog.consumers.remove(&id).is_none() {
             return;
         }
         if backlog.kind == Kind::Subscription {
             let backlog = consumer.backlog;
+            self.gaps.extend(self.gaps(backlog, &newest));
             return self.delete_backlog(backlog);
         }
         backlog.attached = None;

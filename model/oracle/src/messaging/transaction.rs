@@ -1,7 +1,7 @@
 //! Work that takes effect as a whole: a transaction, or an ack outside one.
 
 use refmq_terms::{
-    AckMode, MessageId, SessionId, TxId,
+    AckMode, ConsumerId, MessageId, SessionId, TxId,
     history::{Ack, EndTransaction, Feature},
 };
 
@@ -38,6 +38,7 @@ pub struct Work {
 #[derive(Clone, Copy)]
 pub struct Claim {
     pub copy: CopyRef,
+    pub consumer: ConsumerId,
     pub delivered: Line,
 }
 
@@ -305,19 +306,20 @@ impl Ledger {
 
     /// Undoes a transaction: delivering its sends, or losing what it received, breaks these rules.
     fn abort(&mut self, id: WorkId, sends: Rule, receives: Rule) {
-        for (claim, _) in self.take_claimed(id) {
-            let Some(copy) = self.messages.copy_mut(claim.copy) else { continue };
-            let holder = copy.last.and_then(|last| self.consumers.get_mut(last.consumer));
-            copy.state = match holder {
-                Some(holder)
-                    if holder.mode != AckMode::Transacted
-                        && receives == Rule::TxRollbackReturns =>
-                {
-                    holder.hand.insert(claim.delivered, claim.copy.message);
-                    State::Loose(self.now)
-                }
-                _ => State::Returned(receives, self.now),
-            };
+        let claims = self.works.get_mut(&id).map(|work| std::mem::take(&mut work.claims));
+        for Claim { copy: at, consumer, delivered } in claims.unwrap_or_default() {
+            let holder = (self.consumers.get_mut(consumer))
+                .filter(|it| it.mode != AckMode::Transacted && receives == Rule::TxRollbackReturns);
+            // A later ack can name any of these deliveries, whatever has become of its copy.
+            let state = holder.map_or(State::Returned(receives, self.now), |holder| {
+                holder.hand.insert(delivered, at.message);
+                State::Loose(self.now)
+            });
+            if let Some(copy) = self.messages.copy_mut(at)
+                && matches!(copy.state, State::Claimed { work, .. } if work == id)
+            {
+                copy.state = state;
+            }
         }
         let Some(work) = self.works.remove(&id) else { return };
         self.note_return(work.session, |mode| mode == AckMode::Transacted);

@@ -50,6 +50,15 @@ impl Request {
         self.invalid.is_none() && !self.dubious
     }
 
+    /// Whether a RECEIPT or an ERROR is due. Work in a transaction may wait for its commit.
+    pub fn is_owed_an_answer(&self) -> bool {
+        match self.frame.command.as_str() {
+            "SEND" | "ACK" | "NACK" if self.frame.header("transaction").is_some() => false,
+            "DISCONNECT" => false,
+            _ => self.invalid.is_none(),
+        }
+    }
+
     pub fn is_connect(&self) -> bool {
         matches!(self.frame.command.as_str(), "CONNECT" | "STOMP")
     }
