@@ -10,6 +10,7 @@ pub const SCENARIOS: &[&str] = &[
     include_str!("../scenarios/ack.toml"),
     include_str!("../scenarios/transaction.toml"),
     include_str!("../scenarios/crash.toml"),
+    include_str!("../scenarios/volume.toml"),
 ];
 
 /// The broker profiles, as TOML files. The generic one is first.

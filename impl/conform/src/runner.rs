@@ -6,6 +6,7 @@
 mod drain;
 mod sessions;
 mod steps;
+mod watchdog;
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -22,6 +23,7 @@ use refmq_terms::{
     wire::Wire,
 };
 
+use self::watchdog::Watchdog;
 use crate::{
     history::Recorder,
     label,
@@ -68,9 +70,11 @@ pub fn run_scenario(link: &mut dyn Link, scenario: &Scenario, space: &str, seed:
         incarnation: 0,
         refused: None,
         last_breakage: None,
+        watchdog: Watchdog::default(),
     };
     let steps = scenario.steps.iter().try_for_each(|step| runner.step(step));
     let outcome = steps.and_then(|()| runner.finish());
+    let outcome = runner.watchdog.check().and(outcome);
     if let Err(Stall(waiting_for)) = &outcome {
         let cause = runner.last_breakage.take().map(|reason| format!(" (last error: {reason})"));
         runner.cut_all();
@@ -81,6 +85,7 @@ pub fn run_scenario(link: &mut dyn Link, scenario: &Scenario, space: &str, seed:
 }
 
 /// The run cannot go on for want of this.
+#[derive(Clone, Copy)]
 struct Stall(&'static str);
 
 struct Runner<'a> {
@@ -106,6 +111,7 @@ struct Runner<'a> {
     incarnation: u64,
     refused: Option<Refused>,
     last_breakage: Option<String>,
+    watchdog: Watchdog,
 }
 
 /// The last id given out, of each kind.
@@ -198,10 +204,10 @@ impl Runner<'_> {
         let mut deadline = start + limit;
         let mut observations = Vec::new();
         while !done(self) {
-            let Some(left) = deadline.checked_sub(self.link.now()).filter(|left| !left.is_zero())
-            else {
+            let left = deadline.saturating_sub(self.link.now());
+            if left.is_zero() || self.watchdog.check().is_err() {
                 return false;
-            };
+            }
             self.link.poll(left.min(POLL_MAX), wanted, &mut observations);
             if !observations.is_empty() {
                 deadline = (self.link.now() + limit).min(start + limit * EXTENSIONS_MAX);
@@ -220,12 +226,14 @@ impl Runner<'_> {
     }
 
     fn observe(&mut self, observation: Observation) {
+        self.watchdog.observe(&observation, self.link.now());
         match observation {
             Observation::Ok(op) => match self.pending.get(&op) {
                 Some(Pending { invalid: true, .. }) => self.conclude(op, Event::Unknown),
                 _ => self.conclude(op, Event::Ok),
             },
             Observation::Failed(op) => self.conclude(op, Event::Failed),
+            Observation::Died => self.crash(),
             Observation::Message(received) => self.receive(received),
             Observation::Broken(id, breakage) => {
                 let Some(session) = self.sessions.get(&id) else { return };

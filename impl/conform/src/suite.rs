@@ -1,5 +1,7 @@
 //! A whole run: which scenarios, on which targets, side by side, into one history.
 
+mod setbacks;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     io,
@@ -14,11 +16,7 @@ use std::{
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use refmq_oracle::{Oracle, Rule};
-use refmq_terms::{
-    Destination,
-    history::Event,
-    scenario::{Scenario, Send, Step},
-};
+use refmq_terms::{history::Event, scenario::Scenario};
 use wildmatch::WildMatch;
 
 use crate::{
@@ -30,8 +28,6 @@ use crate::{
 
 /// How many scenarios run at once. They spend most of their time waiting.
 const WORKERS: usize = 8;
-/// How many runs in a row must meet the same refusal before it counts.
-const REFUSALS_NEEDED: usize = 3;
 
 /// What to run.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,13 +38,16 @@ pub struct Options {
     pub duration: Option<Duration>,
     /// Patterns with `*` and `?` for the rules to judge or the scenarios to run. Empty means all.
     pub only: Vec<String>,
+    /// Scenarios to run in place of all the built-in ones.
+    pub scenarios: Option<Vec<Scenario>>,
     /// The command that repeats the run, before `--seed` and `--only`.
     pub command: String,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { seed: 1, duration: None, only: Vec::new(), command: "refmq conform".to_owned() }
+        let command = "refmq conform".to_owned();
+        Self { seed: 1, duration: None, only: Vec::new(), scenarios: None, command }
     }
 }
 
@@ -107,13 +106,19 @@ pub fn matching<S: AsRef<str>>(patterns: &[S]) -> Vec<Rule> {
 }
 
 /// Every job there is for a target, each with whether the target can run it.
-fn jobs_for(target: &dyn Target) -> Vec<(Job<'_>, bool)> {
+fn jobs_for<'a>(target: &'a dyn Target, options: &Options) -> Vec<(Job<'a>, bool)> {
     let can = target.capabilities();
     let mut jobs = Vec::new();
     let mut add = |name: &str, rules: Vec<Rule>, count, work: Work, possible| {
         let job = Job { target, name: name.to_owned(), rules, number: 0, work };
         jobs.extend((1..=count).map(|number| (Job { number, ..job.clone() }, possible)));
     };
+    if let Some(given) = &options.scenarios {
+        for it in given {
+            add(&it.name, Rule::ALL.to_vec(), it.repeat, Work::Written(it.clone()), can.allow(it));
+        }
+        return jobs;
+    }
     for probe in PROBES {
         add(probe.name, probe.rules.to_vec(), 1, Work::Probe(probe), target.frames().is_some());
     }
@@ -131,9 +136,14 @@ impl<'a> Suite<'a> {
     /// Plans a run of one broker, through each of these interfaces to it.
     ///
     /// # Errors
-    /// If a pattern of [`Options::only`] matches nothing.
+    /// If a pattern of [`Options::only`] matches nothing, or no target can run one of
+    /// [`Options::scenarios`].
     pub fn new(targets: &[&'a dyn Target], options: &'a Options) -> Result<Self, Error> {
-        let all: Vec<_> = targets.iter().flat_map(|&target| jobs_for(target)).collect();
+        let all: Vec<_> = targets.iter().flat_map(|&target| jobs_for(target, options)).collect();
+        let is_beyond = |it: &&Scenario| !targets.iter().any(|to| to.capabilities().allow(it));
+        if let Some(scenario) = options.scenarios.iter().flatten().find(is_beyond) {
+            return Err(Error::BeyondTarget(scenario.name.clone()));
+        }
         let mut rules = matching(&options.only);
         let mut named = BTreeSet::new();
         for pattern in &options.only {
@@ -248,10 +258,12 @@ impl<'a> Suite<'a> {
 
     fn run_job(&self, job: &Job, seed: u64) -> Vec<Event> {
         let mut events = Vec::new();
-        let mut refusals = Vec::new();
+        let mut refusals = setbacks::Refusals::default();
         loop {
-            let mut run = self.attempt(job, seed);
+            // Each repeat has a seed of its own, or a simulated link would repeat its luck.
+            let mut run = self.attempt(job, seed, refusals.count());
             events.push(Event::Scenario(job.label(seed)));
+            let start = events.len();
             events.append(&mut run.events);
             if (run.gave_up || run.refused.is_some()) && !self.is_alive(job.target) {
                 if !run.gave_up {
@@ -260,22 +272,18 @@ impl<'a> Suite<'a> {
                 self.stopped.store(true, SeqCst);
                 return events;
             }
-            // A workload is too long for one refusal to be told from bad luck.
-            let Some(refused) = run.refused.filter(|_| matches!(job.work, Work::Written(_))) else {
-                return events;
-            };
-            refusals.push(refused.feature);
-            if refusals.len() == REFUSALS_NEEDED {
-                let alike = refusals.iter().all(|&feature| feature == refused.feature);
-                events.extend(alike.then_some(Event::Refused(refused)));
+            let short = matches!(&job.work, Work::Written(it) if setbacks::is_short(it));
+            let Some(refused) = run.refused.filter(|_| short) else { return events };
+            if refusals.confirm(refused.feature, &events[start..]) {
+                events.push(Event::Refused(refused));
                 return events;
             }
         }
     }
 
-    fn attempt(&self, job: &Job, seed: u64) -> Run {
+    fn attempt(&self, job: &Job, seed: u64, repeat: u64) -> Run {
         let salt = crc32c::crc32c(format!("{} {}", job.name, job.number).as_bytes());
-        let seed = Pcg64Mcg::seed_from_u64(seed).random::<u64>() ^ u64::from(salt);
+        let seed = Pcg64Mcg::seed_from_u64(seed).random::<u64>() ^ u64::from(salt) ^ (repeat << 32);
         let run = match &job.work {
             Work::Probe(probe) => job.target.frames().map(|it| probe.run(it, &self.space(), seed)),
             Work::Written(scenario) => Some(self.play(job.target, scenario, seed)),
@@ -294,13 +302,8 @@ impl<'a> Suite<'a> {
         format!("{}.{}", self.prefix, self.spaces.fetch_add(1, SeqCst))
     }
 
-    /// Whether the broker still lets a client connect and leave.
     fn is_alive(&self, target: &dyn Target) -> bool {
-        let nothing = Send { count: 0, ..Send::new("p", Destination::topic("alive")) };
-        let steps = vec![Step::Send(nothing)];
-        let scenario = Scenario { name: String::new(), rules: Vec::new(), repeat: 1, steps };
-        !self.stopped.load(SeqCst)
-            && self.play(target, &scenario, 0).events.iter().any(|it| matches!(it, Event::Ok(_)))
+        !self.stopped.load(SeqCst) && setbacks::is_alive(&mut *target.link(&self.space(), 0))
     }
 }
 

@@ -81,6 +81,9 @@ pub trait Link {
     fn cuts_noticed(&self) -> bool {
         true
     }
+
+    /// Ends the faults that the link injects of its own accord, so that the drain can finish.
+    fn end_faults(&mut self) {}
 }
 
 /// Something for a link to do.
@@ -140,6 +143,8 @@ pub enum Observation {
     Message(Received),
     /// The session cannot go on, and nothing more is reported of it.
     Broken(SessionId, Breakage),
+    /// The broker has died by itself, and stays down until [`Request::Crash`]. Nothing follows this.
+    Died,
 }
 
 /// See [`Observation::Message`].

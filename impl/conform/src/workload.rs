@@ -33,6 +33,10 @@ pub struct Mix {
     style: Style,
     /// Whether sessions end and return along the way.
     churn: bool,
+    /// How many consumers take turns. Only a queue's sole consumer sees two neighbours swapped.
+    consumers: usize,
+    /// Whether all consumers are presettled.
+    presettled: bool,
     transactions: bool,
     crashes: bool,
 }
@@ -46,10 +50,12 @@ enum Style {
 
 const PLAIN: Mix = Mix {
     name: "random-queue",
-    rules: &["message.*", "queue.*", "ack.auto", "ack.individual", "ack.cumulative"],
-    count: 4,
+    rules: &["message.*", "queue.*", "ack.individual", "ack.cumulative"],
+    count: 3,
     style: Style::Queue,
     churn: false,
+    consumers: CONSUMERS,
+    presettled: false,
     transactions: false,
     crashes: false,
 };
@@ -57,6 +63,13 @@ const PLAIN: Mix = Mix {
 /// Every kind of workload. Together they send enough to meet a fault in one message of hundreds.
 pub const MIXES: &[Mix] = &[
     PLAIN,
+    Mix {
+        name: "random-queue-auto",
+        rules: &["queue.*", "ack.auto"],
+        consumers: 1,
+        presettled: true,
+        ..PLAIN
+    },
     Mix {
         name: "random-churn",
         rules: &["queue.*", "ack.*", "redelivery.flag"],
@@ -80,6 +93,14 @@ pub const MIXES: &[Mix] = &[
         churn: true,
         ..PLAIN
     },
+    // Order can be judged only until a consumer leaves.
+    Mix {
+        name: "random-durable-steady",
+        rules: &["durable.no-loss", "topic.order"],
+        count: 2,
+        style: Style::Durable,
+        ..PLAIN
+    },
     Mix {
         name: "random-crash-queue",
         rules: &["crash.*"],
@@ -96,6 +117,7 @@ pub const MIXES: &[Mix] = &[
         churn: true,
         transactions: true,
         crashes: true,
+        ..PLAIN
     },
 ];
 
@@ -105,11 +127,11 @@ impl Mix {
         if (self.crashes && !can.crash) || (self.style == Style::Durable && !can.durable) {
             return None;
         }
-        let mut random = Pcg64Mcg::seed_from_u64(seed);
+        let random = Pcg64Mcg::seed_from_u64(seed);
         // What a presettled consumer takes with it is lawfully lost, which would hide real loss.
         let mut modes = can.modes().to_vec();
         modes.retain(|&mode| mode != AckMode::Presettled || self.style == Style::Topic);
-        if !self.churn && random.random_ratio(1, 3) {
+        if self.presettled {
             modes = vec![AckMode::Presettled];
         }
         let mut generator = Generator {
@@ -123,7 +145,7 @@ impl Mix {
         };
         // A queue starts with a backlog at times; a topic must have its subscribers.
         if self.style != Style::Queue || generator.chance(70) {
-            for consumer in 0..CONSUMERS {
+            for consumer in 0..self.consumers {
                 generator.attach(consumer);
             }
         }
@@ -166,7 +188,7 @@ impl Generator {
             let producer = self.random.random_range(0..PRODUCERS);
             self.produce(producer);
         } else {
-            let consumer = self.random.random_range(0..CONSUMERS);
+            let consumer = self.random.random_range(0..self.mix.consumers);
             self.consume(consumer);
         }
     }

@@ -9,7 +9,7 @@ use refmq_terms::{AckMode, ConsumerId, Destination, history::Event};
 
 use super::{
     HOPE, PATIENCE, Runner, Stall,
-    steps::{Markers, Verdict},
+    steps::{GLANCE, Markers, Verdict},
 };
 
 /// How many rounds must bring nothing but markers when nothing is missing.
@@ -23,27 +23,37 @@ const MARKER_WAIT: Duration = Duration::from_millis(500);
 /// A broker that never runs out of messages must not hold a run for ever.
 const ROUNDS_MAX: u32 = 500;
 /// How often a drain starts again after the broker ended one of its sessions.
-const ATTEMPTS: u32 = 3;
+const ATTEMPTS: u64 = 6;
+/// A long drain is likelier to be interrupted, so this many sends earn it one more attempt.
+const SENDS_PER_ATTEMPT: u64 = 50;
+/// The prefetch of those attempts, so that each consumes something before it too is interrupted.
+const CAUTIOUS_PREFETCH: u32 = 20;
 
 impl Runner<'_> {
     pub(super) fn finish(&mut self) -> Result<(), Stall> {
+        self.link.end_faults();
         for session in self.sessions.keys().copied().collect::<Vec<_>>() {
             self.await_answers(session, 0)?;
         }
         self.wait(HOPE * 2, &[], |runner| runner.link.cuts_noticed());
         // What is due to these consumers ends with them.
-        let mortal = self.consumers.iter().filter(|(_, consumer)| {
-            let plain_subscriber = consumer.from.is_topic() && !consumer.durable;
-            consumer.open && (plain_subscriber || consumer.mode == AckMode::Presettled)
+        let open = || self.consumers.iter().filter(|(_, consumer)| consumer.open);
+        let mortal = open().filter(|(_, consumer)| match consumer.from.is_topic() {
+            true => !consumer.durable || consumer.mode == AckMode::Presettled,
+            // Its rivals drain with it, since any of them may get the markers.
+            false => {
+                open().any(|(_, it)| it.from == consumer.from && it.mode == AckMode::Presettled)
+            }
         });
         let mortal: Vec<_> = mortal.map(|(&id, _)| id).collect();
         self.drain(&mortal)?;
+        let attempts = ATTEMPTS + self.watchdog.sends() / SENDS_PER_ATTEMPT;
         for attempt in 1.. {
             self.close_all()?;
-            let consumers = self.subscribe_to_all()?;
+            let consumers = self.subscribe_to_all((attempt > 1).then_some(CAUTIOUS_PREFETCH))?;
             if self.drain(&consumers)? {
                 break;
-            } else if attempt == ATTEMPTS {
+            } else if attempt == attempts {
                 return Err(Stall("a drain that the broker does not interrupt"));
             }
         }
@@ -55,7 +65,7 @@ impl Runner<'_> {
     }
 
     /// A new consumer for each queue and durable subscription, each on a session of its own.
-    fn subscribe_to_all(&mut self) -> Result<Vec<ConsumerId>, Stall> {
+    fn subscribe_to_all(&mut self, prefetch: Option<u32>) -> Result<Vec<ConsumerId>, Stall> {
         let queues = self.destinations.keys().filter(|to| !to.is_topic()).map(|to| (None, to));
         let durables = self.durables.iter().map(|(name, topic)| (Some(name.clone()), topic));
         let backlogs: Vec<_> =
@@ -63,7 +73,7 @@ impl Runner<'_> {
         let mut consumers = Vec::new();
         for (durable, from) in backlogs {
             let session = self.open(durable.as_deref());
-            consumers.push(self.subscribe(session, &from, AckMode::Individual, durable, None));
+            consumers.push(self.subscribe(session, &from, AckMode::Individual, durable, prefetch));
             self.await_answers(session, 0)?;
         }
         Ok(consumers)
@@ -78,6 +88,12 @@ impl Runner<'_> {
         for _ in 0..ROUNDS_MAX {
             let deliveries = self.deliveries;
             self.pass_markers(consumers)?;
+            // A marker that went to a rival shows nothing of what a presettled consumer has yet to
+            // see, and the rules do not miss that.
+            let mut live = consumers.iter().filter_map(|id| self.consumers.get(id));
+            if live.any(|consumer| consumer.mode == AckMode::Presettled) {
+                self.consume(GLANCE, consumers, |_| false);
+            }
             quiet_rounds = if self.deliveries == deliveries { quiet_rounds + 1 } else { 0 };
             let complete = self.oracle.is_drained(consumers);
             if quiet_rounds >= if complete { QUIET_ROUNDS } else { MISSING_ROUNDS } {
@@ -95,7 +111,9 @@ impl Runner<'_> {
         let mut first = BTreeMap::<Destination, Markers>::new();
         let mut fruitless = Duration::ZERO;
         for _ in 0..ROUNDS_MAX {
-            let (deliveries, start) = (self.deliveries, self.link.now());
+            self.watchdog.check()?;
+            let (deliveries, pending) = (self.deliveries, self.pending.len());
+            let start = self.link.now();
             let session = self.session("(markers)", None);
             for to in self.unreached(consumers, &first) {
                 let markers = self.send_markers(session, &to);
@@ -106,7 +124,8 @@ impl Runner<'_> {
                 return Ok(());
             }
             fruitless += self.link.now() - start;
-            if self.deliveries != deliveries {
+            // A broker that is still working through earlier requests is only slow.
+            if self.deliveries != deliveries || self.pending.len() < pending {
                 fruitless = Duration::ZERO;
             } else if fruitless > PATIENCE {
                 break;

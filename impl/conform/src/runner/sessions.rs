@@ -24,6 +24,7 @@ impl Runner<'_> {
 
     pub(super) fn open(&mut self, durable: Option<&str>) -> SessionId {
         let session = SessionId(next(&mut self.ids.session));
+        self.watchdog.note_open(session);
         let durable = durable.map(str::to_owned);
         self.sessions.insert(session, Session { durable: durable.clone(), ..Session::default() });
         let (connection, incarnation) = (ConnectionId(session.0), self.incarnation);

@@ -17,7 +17,7 @@ use crate::{
 /// How many of a session's sends may await their answers.
 const WINDOW: usize = 200;
 /// How long a step that does not wait looks for a message.
-const GLANCE: Duration = Duration::from_millis(3);
+pub(super) const GLANCE: Duration = Duration::from_millis(3);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Verdict {
@@ -137,6 +137,7 @@ impl Runner<'_> {
     fn send(&mut self, session: SessionId, step: &scenario::Send, marker: bool) -> MessageId {
         let &scenario::Send { persistent, invalid, .. } = step;
         let message = MessageId(next(&mut self.ids.message));
+        self.watchdog.note_send();
         let label = label::write(self.space, message);
         let mut body = format!("{label}\n").into_bytes();
         let text_bytes = body.len();

@@ -23,10 +23,14 @@ impl Endpoint {
         format!("{}:{}", self.host, self.port)
     }
 
-    /// The text with the password blotted out, for a broker may echo it.
+    /// The text with the password blotted out, for a broker may echo it, trimmed or escaped.
     pub(super) fn redact(&self, text: &str) -> String {
         match &self.credentials {
-            Some((_, password)) if !password.is_empty() => text.replace(password, "***"),
+            Some((_, password)) if !password.trim().is_empty() => {
+                let password = password.trim();
+                let escaped = password.replace('\\', r"\\").replace(':', r"\c");
+                text.replace(&escaped, "***").replace(password, "***")
+            }
             _ => text.to_owned(),
         }
     }

@@ -147,35 +147,45 @@ fn add(frame: &mut Frame, headers: &[&str]) {
     frame.headers.extend(headers.iter().map(|&header| header.to_owned()));
 }
 
-/// Keeps messages flowing while a receipt is missing, to tell a missing one from a slow broker.
+/// Asks for a receipt for each kind of frame. A broker may refuse acks or transactions, and so end
+/// a connection, which is why each has one of its own.
 fn receipts(talk: &mut Conversation) -> Result<(), Stalled> {
+    let transactions = [("BEGIN", "a"), ("COMMIT", "a"), ("BEGIN", "b"), ("ABORT", "b")];
+    for (ack_receipts, requests) in [(false, &[][..]), (true, &[]), (false, &transactions)] {
+        let connection = talk.connect(&[])?;
+        talk.send(talk.subscription(connection, "client-individual"), true);
+        for (command, name) in requests {
+            talk.send(frame(connection, command, &[&format!("transaction:{name}")]), true);
+        }
+        keep_flowing(talk, connection, ack_receipts);
+        talk.disconnect(connection);
+    }
+    Ok(())
+}
+
+/// Keeps messages flowing while a receipt is missing, to tell a missing one from a slow broker.
+fn keep_flowing(talk: &mut Conversation, connection: ConnectionId, ack_receipts: bool) {
     const PAUSE: Duration = Duration::from_millis(100);
-    let connection = talk.connect(&[])?;
-    let subscribe = talk.subscription(connection, "client-individual");
-    talk.send(subscribe, true);
     for round in 0..HOPE.as_millis() / PAUSE.as_millis() {
-        let send = talk.message(connection);
-        talk.send(send, round < 2);
-        if let Some(id) =
-            talk.next_message(connection).and_then(|it| it.header("ack").map(String::from))
-        {
-            talk.send(frame(connection, "ACK", &[&format!("id:{id}")]), false);
+        talk.send(talk.message(connection), round < 2);
+        let Some(message) = talk.next_message(connection) else { return };
+        if let Some(id) = message.header("ack") {
+            talk.send(frame(connection, "ACK", &[&format!("id:{id}")]), ack_receipts && round < 2);
         }
         if talk.wait(PAUSE, |talk| talk.is_answered(connection)) && round >= 1 {
-            break;
+            return;
         }
     }
-    talk.disconnect(connection);
-    Ok(())
 }
 
 fn errors(talk: &mut Conversation) -> Result<(), Stalled> {
     let mistakes: [fn(&mut Conversation, ConnectionId) -> Frame; 4] = [
         |_, connection| frame(connection, "SEND", &[]),
+        // Not a SEND, whose header a lax broker would pass on in a MESSAGE that cannot be read.
         |talk, connection| {
-            let mut send = talk.message(connection);
-            add(&mut send, &[r"user-undefined:a\tb"]);
-            send
+            let mut subscribe = talk.subscription(connection, "auto");
+            r"id:undefined\tescape".clone_into(&mut subscribe.headers[0]);
+            subscribe
         },
         |talk, connection| talk.subscription(connection, "auto"),
         |_, connection| frame(connection, "COMMIT", &["transaction:never-begun"]),

@@ -19,6 +19,10 @@ use crate::{
     stomp::{Network, Socket, SocketEvent, StompTarget},
 };
 
+const CONNECT_ATTEMPTS: u32 = 3;
+/// A conversation takes some hundreds of events. Past this many, the broker is flooding it.
+const EVENTS_MAX: usize = 10_000;
+
 /// The conversation cannot go on, for this reason.
 pub struct Stalled(String);
 
@@ -66,11 +70,17 @@ impl<'a> Conversation<'a> {
     }
 
     pub fn finish(mut self, outcome: Result<(), Stalled>) -> Run {
+        let flood = || Stalled("the broker sent a flood of frames".to_owned());
+        let outcome = if self.is_flooded() { Err(flood()) } else { outcome };
         let gave_up = outcome.is_err();
         if let Err(Stalled(reason)) = outcome {
             self.recorder.record(self.network.now(), Event::GaveUp(reason));
         }
         Run { events: self.recorder.events, refused: None, gave_up }
+    }
+
+    fn is_flooded(&self) -> bool {
+        self.recorder.events.len() > EVENTS_MAX
     }
 
     fn record(&mut self, wire: Wire) {
@@ -100,10 +110,13 @@ impl<'a> Conversation<'a> {
     }
 
     pub fn connect(&mut self, headers: &[&str]) -> Result<ConnectionId, Stalled> {
-        match self.greet("CONNECT", "1.2", headers)? {
-            (id, Answer::Accepted) => Ok(id),
-            (_, Answer::Refused) => Err(Stalled("the broker refused a connection".to_owned())),
+        for _ in 0..CONNECT_ATTEMPTS {
+            match self.greet("CONNECT", "1.2", headers)? {
+                (id, Answer::Accepted) => return Ok(id),
+                (id, Answer::Refused) => self.leave(id),
+            }
         }
+        Err(Stalled("the broker refused a connection".to_owned()))
     }
 
     /// A new connection, subscribed to its own queue.
@@ -237,7 +250,7 @@ impl<'a> Conversation<'a> {
     pub fn wait(&mut self, limit: Duration, done: impl Fn(&Self) -> bool) -> bool {
         let deadline = self.network.now() + limit;
         let mut events = Vec::new();
-        while !done(self) && self.network.now() < deadline {
+        while !done(self) && self.network.now() < deadline && !self.is_flooded() {
             self.network.poll(deadline.saturating_sub(self.network.now()), &mut events);
             for event in events.drain(..) {
                 self.read(event).into_iter().for_each(|wire| self.record(wire));
@@ -294,9 +307,15 @@ impl<'a> Conversation<'a> {
 
 /// A frame for the history. Of one that may echo the login, only what the rules need is kept.
 fn transcribe(target: &StompTarget, connection: ConnectionId, frame: &stomp::Frame) -> Frame {
-    let command = frame.command().to_owned();
     let routine = matches!(frame.command(), "MESSAGE" | "RECEIPT");
-    let needed = |name: &str| routine || ["version", "heart-beat", "receipt-id"].contains(&name);
+    let command = match frame.command() {
+        known @ ("MESSAGE" | "RECEIPT" | "CONNECTED" | "ERROR") => known.to_owned(),
+        unknown => target.endpoint.redact(unknown),
+    };
+    let needed = |name: &str| match routine {
+        true => name != "passcode",
+        false => ["version", "heart-beat", "receipt-id"].contains(&name),
+    };
     let headers = frame.headers().filter(|header| needed(&header.name()));
     let mut headers: Vec<_> = headers.map(|header| header.line().to_owned()).collect();
     headers.extend((command == "ERROR").then(|| format!("message:{}", target.complaint(frame))));
