@@ -96,7 +96,8 @@ impl Producer {
         for left in (0..count).rev() {
             self.has_ended = ending && left == 0;
             let body = bodies.write(Stamp { is_last: self.has_ended, ..self.next });
-            let frame = outbox.frame("SEND", headers, workload.is_persistent());
+            let receipt = workload.is_persistent() && (transaction.is_none() || left == 0);
+            let frame = outbox.frame("SEND", headers, receipt);
             frame.optional("transaction", transaction.as_deref()).sized_body(body);
             self.next.number += 1;
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use refmq_conform::stomp::{Network, Socket, SocketEvent, StompTarget};
 use refmq_terms::Destination;
-use refmq_wire::stomp::{Decoder, Item};
+use refmq_wire::stomp::{Decoder, HEART_BEAT, Item};
 use rustix::time::{ClockId, clock_gettime};
 use serde::Serialize;
 
@@ -71,6 +71,8 @@ struct Connection {
     decoder: Decoder,
     outbox: Outbox,
     is_greeted: bool,
+    /// Whether something has arrived since the last chance to write.
+    has_read: bool,
     role: Role,
 }
 
@@ -128,7 +130,14 @@ impl<'a> Pass<'a> {
                 (Decoder::default(), Outbox::new(self.target.version()));
             decoder.set_version(self.target.version());
             self.target.write_connect(std::iter::empty(), &mut outbox.bytes);
-            self.connections.push(Connection { socket, decoder, outbox, is_greeted: false, role });
+            self.connections.push(Connection {
+                socket,
+                decoder,
+                outbox,
+                is_greeted: false,
+                has_read: false,
+                role,
+            });
         }
         self.wait_for("CONNECTED", |it| it.is_greeted)?;
 
@@ -205,7 +214,12 @@ impl<'a> Pass<'a> {
 
     /// Writes what is queued, and reads what has come.
     fn exchange(&mut self, wait: Duration) -> Result<(), String> {
-        for Connection { socket, outbox, .. } in &mut self.connections {
+        for Connection { socket, outbox, has_read, .. } in &mut self.connections {
+            // A broker that leaves Nagle's algorithm on holds its further receipts until TCP has
+            // acknowledged the first, which takes 40 ms unless some byte is going that way.
+            if std::mem::take(has_read) && outbox.bytes.is_empty() && !outbox.is_answered() {
+                outbox.bytes.extend(HEART_BEAT);
+            }
             if !outbox.bytes.is_empty() {
                 self.network.write(*socket, &outbox.bytes);
                 outbox.bytes.clear();
@@ -230,6 +244,7 @@ impl<'a> Pass<'a> {
         let Some(connection) = self.connections.iter_mut().find(|it| it.socket == socket) else {
             return Ok(());
         };
+        connection.has_read = true;
         let Connection { decoder, outbox, is_greeted, role, .. } = connection;
         decoder.feed(bytes);
         while let Some(item) = decoder.decode().map_err(|it| format!("a frame is garbled: {it}"))? {

@@ -22,8 +22,9 @@ pub(crate) enum Delivery {
     NonPersistent,
     /// Persistent, with up to this many receipts awaited by each producer.
     Receipted(usize),
-    /// Persistent, in transactions of this many. The next starts when the COMMIT and every SEND
-    /// have their receipts, since on some brokers that of the COMMIT proves nothing.
+    /// Persistent, in transactions of this many. The next starts when the COMMIT and the last
+    /// SEND have their receipts. On RabbitMQ that of the COMMIT proves nothing, and a receipt for
+    /// every SEND would cost ActiveMQ the gain of a transaction.
     Transacted(usize),
 }
 
