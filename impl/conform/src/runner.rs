@@ -226,7 +226,9 @@ impl Runner<'_> {
     }
 
     fn observe(&mut self, observation: Observation) {
-        self.watchdog.observe(&observation, self.link.now());
+        if !(matches!(observation, Observation::Broken(..)) && self.link.injects_faults()) {
+            self.watchdog.observe(&observation, self.link.now());
+        }
         match observation {
             Observation::Ok(op) => match self.pending.get(&op) {
                 Some(Pending { invalid: true, .. }) => self.conclude(op, Event::Unknown),

@@ -82,7 +82,12 @@ pub trait Link {
         true
     }
 
-    /// Ends the faults that the link injects of its own accord, so that the drain can finish.
+    /// Whether the link injects faults of its own accord, so that a lost connection may be its doing.
+    fn injects_faults(&self) -> bool {
+        false
+    }
+
+    /// Ends those faults, so that the drain can finish.
     fn end_faults(&mut self) {}
 }
 

@@ -105,6 +105,10 @@ impl Link for SimLink<'_> {
         self.stomp.cuts_noticed() && self.world.lock().is_settled()
     }
 
+    fn injects_faults(&self) -> bool {
+        !self.world.lock().is_calm()
+    }
+
     fn end_faults(&mut self) {
         self.world.lock().calm();
     }

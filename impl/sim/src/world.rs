@@ -80,6 +80,10 @@ impl World {
         self.machine.disarm();
     }
 
+    pub fn is_calm(&self) -> bool {
+        self.weather.is_calm()
+    }
+
     /// What has happened since this was last asked.
     pub fn take_tally(&mut self) -> Tally {
         let operations = self.machine.disk.operations();
