@@ -172,12 +172,9 @@ impl Incarnation {
                 self.consumers
                     .insert(consumer, Consumer { session, mode, buffer: VecDeque::new() });
                 let request = core::Subscribe {
-                    session,
-                    consumer,
-                    from: subscribe.from,
-                    mode,
                     durable: subscribe.durable.map(Into::into),
-                    prefetch: subscribe.prefetch.unwrap_or(DEFAULT_PREFETCH).max(1),
+                    prefetch: Some(subscribe.prefetch.unwrap_or(DEFAULT_PREFETCH).max(1)),
+                    ..core::Subscribe::new(session, consumer, subscribe.from, mode)
                 };
                 (session, Some(subscribe.op), core::Request::Subscribe(request))
             }
@@ -261,7 +258,8 @@ impl Incarnation {
                     Effect::Client(connection, event) => self.hear(SessionId(connection.0), event),
                     Effect::Write(batch) => self.journal.append(batch),
                     Effect::Load(message) => self.journal.load(message),
-                    Effect::Pause(_) | Effect::Resume(_) | Effect::Halt(_) => {}
+                    Effect::Spill(_) => unreachable!("the default settings allow no tempUsage"),
+                    Effect::Pause(_) | Effect::Resume(_) | Effect::Warn(_) | Effect::Halt(_) => {}
                 }
             }
             self.journal.flush();
@@ -301,7 +299,7 @@ impl Incarnation {
             core::Event::Recall(consumer) => {
                 self.consumers.entry(consumer).and_modify(|consumer| consumer.buffer.clear());
             }
-            core::Event::NoMessage(_) | core::Event::Closed(None) => {}
+            core::Event::NoMessage(_) | core::Event::Browsed(_) | core::Event::Closed(None) => {}
         }
     }
 

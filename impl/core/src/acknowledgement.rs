@@ -13,8 +13,13 @@ use refmq_terms::{AckMode, ConnectionId, ConsumerId, stored::Sequence};
 use smallvec::SmallVec;
 
 use crate::{
-    Ack, Core, Cover, Refusal, Verdict, backlog::Entry, bodies::Waiter, connection::SessionKey,
-    consumer::Consumer, limits::within,
+    Ack, Core, Cover, Refusal, Verdict,
+    bodies::Waiter,
+    connection::SessionKey,
+    consumer::{Consumer, Held},
+    dead_letter::Cause,
+    entry::Entry,
+    limits::within,
 };
 
 /// One delivery: a consumer, and the turn of a message that it held.
@@ -56,14 +61,14 @@ impl Core {
     /// Pages in the messages that a rejection will copy, and says whether they are all here.
     pub(crate) fn fetch_rejected(&mut self, id: ConnectionId, ack: &Ack) -> Result<bool, Refusal> {
         let places = self.covered(SessionKey(id, ack.session), ack)?;
-        within!(self.limits, transaction_size_max_bytes, self.footprint_of(&places))?;
+        within!(self.settings.limits, transaction_size_max_bytes, self.footprint_of(&places))?;
         let mut missing = None;
         for (id, turn) in places {
             let consumer = self.consumers.get_mut(&id).expect("a covered message is held");
             let index = consumer.index_of_turn(turn).expect("a covered message is held");
             let entry = &mut consumer.held[index].entry;
             self.bodies.page_in(entry);
-            if self.bodies.get(entry.message).is_none() {
+            if !entry.is_browsed() && self.bodies.get(entry.message).is_none() {
                 missing = Some(entry.message);
             }
         }
@@ -78,7 +83,7 @@ impl Core {
             let consumer = &self.consumers[&id];
             Some(&consumer.held[consumer.index_of_turn(turn)?].entry)
         };
-        places.iter().filter_map(entry).map(Entry::footprint).sum()
+        places.iter().filter_map(entry).map(Entry::footprint).sum::<u64>() as usize
     }
 
     /// The deliveries that an ack covers, but for those that its own transaction already has.
@@ -123,14 +128,20 @@ impl Core {
         let Some(consumer) = self.consumers.get_mut(&id) else { return };
         let Some(index) = consumer.index_of_turn(turn) else { return };
         consumer.see(index);
-        let entry = consumer.held.remove(index).expect("the index was just found").entry;
-        let key = consumer.backlog;
-        if verdict == Verdict::Reject {
-            let message = self.bodies.get(entry.message).expect("the rejection fetched it").clone();
-            self.dead_letter(&message);
+        let Held { entry, backlog: key, .. } =
+            consumer.held.remove(index).expect("it was just found");
+        if !entry.is_browsed() {
+            self.backlogs[key].held_count -= 1;
+            let message =
+                |core: &Self| core.bodies.get(entry.message).expect("the ack fetched it").clone();
+            match verdict {
+                Verdict::Consume => self.consume(key, &entry),
+                Verdict::Reject => self.reject(key, entry, &message(self)),
+                Verdict::Expire => self.bury(key, &entry, &message(self), Cause::Expired),
+            }
+            self.note_progress(key);
+            self.touch(key);
         }
-        self.consume(key, &entry);
-        self.note_progress(key);
         self.after_letting_go(id);
     }
 }

@@ -1,63 +1,33 @@
 //! A backlog: the messages that await dispatch from one queue or one topic subscription.
 //!
-//! Its entries are always in the order of their sequences, so a returned message goes out again
-//! ahead of all that came after it.
+//! Its entries are always in the order of their ranks, so a returned message goes out again ahead
+//! of all that came after it.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use refmq_terms::{
     ConnectionId, ConsumerId,
+    config::{Policy, RedeliveryPolicy},
     stored::{BacklogId, BatchId, Sequence},
 };
 
-use crate::format::Definition;
-
-/// What a message in memory costs beside its payload.
-pub(crate) const MESSAGE_OVERHEAD_BYTES: usize = 128;
+use crate::{
+    AddressBuf, Settings,
+    address::DurableName,
+    entries::Entries,
+    entry::{Entry, Rank},
+    format::Definition,
+    groups::Groups,
+    line::Line,
+    selection::Filter,
+    settings::{Allowance, Role},
+};
 
 /// A backlog's place in the core. It is used again after the backlog has gone.
 pub(crate) type BacklogKey = usize;
-
-/// Where an entry's message is.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Residence {
-    /// Only in memory: it is not persistent, or the backlog is not.
-    Pinned,
-    /// In the store, and in memory or on its way there.
-    Cached,
-    /// Only in the store.
-    Paged,
-}
-
-/// One message's place in one backlog.
-#[derive(Clone, Copy)]
-pub(crate) struct Entry {
-    pub(crate) message: Sequence,
-    pub(crate) payload_bytes: u32,
-    pub(crate) redeliveries: u16,
-    pub(crate) residence: Residence,
-    /// Whether a delivery mark has been written.
-    pub(crate) marked: bool,
-}
-
-const _: () = assert!(size_of::<Entry>() == 16, "a backlog may hold millions of entries");
-
-impl Entry {
-    pub(crate) fn footprint(&self) -> usize {
-        self.payload_bytes as usize + MESSAGE_OVERHEAD_BYTES
-    }
-
-    pub(crate) fn is_stored(&self) -> bool {
-        self.residence != Residence::Pinned
-    }
-}
-
-/// What names a durable subscription.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct DurableName {
-    pub(crate) client_id: Arc<str>,
-    pub(crate) name: Arc<str>,
-}
 
 pub(crate) enum Kind {
     Queue,
@@ -68,101 +38,135 @@ pub(crate) enum Kind {
 
 pub(crate) struct Backlog {
     pub(crate) kind: Kind,
-    /// The name of the queue or topic.
-    pub(crate) source: Arc<str>,
-    /// A queue is declared to the store only with its first persistent message.
+    /// The queue, or the topics.
+    pub(crate) source: AddressBuf,
+    /// Which of its topics' messages a subscription takes.
+    pub(crate) filter: Filter,
+    pub(crate) policy: Policy,
+    pub(crate) allowance: Allowance,
+    pub(crate) redelivery: Option<RedeliveryPolicy>,
+    /// Whether it is a queue whose existence matters even while it is unused.
+    pub(crate) is_kept: bool,
+    /// Any other queue is declared to the store only with its first persistent message.
     pub(crate) stored_as: Option<BacklogId>,
-    pub(crate) entries: VecDeque<Entry>,
-    /// The footprint of `entries`.
-    pub(crate) waiting_bytes: usize,
-    /// The footprint of its pinned entries, dispatched ones too.
-    pub(crate) pinned_bytes: usize,
-    /// How many entries the present request has appended.
-    pub(crate) appended: usize,
+    pub(crate) entries: Entries,
+    /// The entries that wait out a redelivery delay, by its end, each with its expiry.
+    pub(crate) delayed: BTreeMap<(Duration, Sequence), (Entry, u64)>,
+    /// When entries expire.
+    pub(crate) expiries: BTreeSet<(u64, Sequence)>,
+    /// Recovered entries from here on may be missing from `expiries`.
+    pub(crate) unsurveyed: Option<Rank>,
+    /// Its place among the core's alarms.
+    pub(crate) alarm: Option<Duration>,
+    /// How many of its entries consumers hold.
+    pub(crate) held_count: usize,
+    /// The footprint of all its entries, dispatched and delayed ones too.
+    pub(crate) total_bytes: u64,
+    /// The part of that which is only in memory.
+    pub(crate) volatile_bytes: u64,
+    /// The entries that were added or looked at in this dispatch, and may leave memory after it.
+    pub(crate) fresh: Vec<Rank>,
+    /// Whether any entry may be out of memory.
+    pub(crate) has_paged: bool,
+    /// Whether the present request has added an entry.
+    pub(crate) appended: bool,
     /// Its deliveries wait for this batch, so that no part of a commit is seen before it is safe.
     pub(crate) gate: BatchId,
-    /// The consumers that may have room, in the order of their turns.
-    pub(crate) ready: VecDeque<ConsumerId>,
-    /// The consumers whose pull ends as soon as no entry is left.
-    pub(crate) expired_pulls: Vec<ConsumerId>,
-    pub(crate) open_consumers: usize,
-    /// Its open consumers, and the closed ones that still hold messages.
-    pub(crate) consumers: usize,
-    /// When a consumer last took or settled a message, or had none to take.
+    pub(crate) line: Line,
+    pub(crate) groups: Groups,
+    /// When a consumer last left, took or settled a message, or had none to take.
     pub(crate) progress_at: Duration,
+    /// When a consumer last left.
+    pub(crate) used_at: Duration,
     /// Whether a producer waits for room in it.
     pub(crate) awaited: bool,
     /// Whether it is listed for dispatch.
     pub(crate) touched: bool,
+    /// Whether it has been reported for dropping messages.
+    pub(crate) has_dropped: bool,
 }
 
 impl Backlog {
-    pub(crate) fn new(kind: Kind, source: Arc<str>) -> Self {
+    pub(crate) fn new(kind: Kind, source: AddressBuf, settings: &Settings, now: Duration) -> Self {
+        let role = match kind {
+            Kind::Queue => Role::Queue,
+            Kind::Durable(_) => Role::Durable,
+            Kind::Subscriber(..) => Role::Subscriber,
+        };
+        let first = source.get().members().next().expect("an address has a member");
+        let policy = settings.policy(first);
+        let plugin = settings.config.redelivery.as_ref();
         Self {
             kind,
-            source,
+            filter: Filter::default(),
+            policy: policy.clone(),
+            allowance: settings.allowance(policy, role, first.is_temporary()),
+            redelivery: plugin.and_then(|plugin| plugin.get(&first.into())).copied(),
+            is_kept: false,
             stored_as: None,
-            entries: VecDeque::new(),
-            waiting_bytes: 0,
-            pinned_bytes: 0,
-            appended: 0,
+            entries: Entries::new(policy.prioritized_messages),
+            delayed: BTreeMap::new(),
+            expiries: BTreeSet::new(),
+            unsurveyed: None,
+            alarm: None,
+            held_count: 0,
+            total_bytes: 0,
+            volatile_bytes: 0,
+            fresh: Vec::new(),
+            has_paged: false,
+            appended: false,
             gate: BatchId(0),
-            ready: VecDeque::new(),
-            expired_pulls: Vec::new(),
-            open_consumers: 0,
-            consumers: 0,
-            progress_at: Duration::ZERO,
+            line: Line::new(policy),
+            groups: Groups::default(),
+            progress_at: now,
+            used_at: now,
             awaited: false,
             touched: false,
+            has_dropped: false,
+            source,
         }
     }
 
     /// What the store must know to rebuild it, unless it is not to be stored.
     pub(crate) fn definition(&self) -> Option<Definition<'_>> {
+        let source = self.source.get().name();
         match &self.kind {
-            Kind::Queue => Some(Definition::Queue { name: &self.source }),
-            Kind::Durable(DurableName { client_id, name }) => {
-                Some(Definition::Durable { topic: &self.source, client_id, name })
-            }
-            Kind::Subscriber(..) => None,
+            _ if !self.allowance.stores => None,
+            Kind::Durable(DurableName { client_id, name }) => Some(Definition::Durable {
+                topic: source,
+                client_id,
+                name,
+                selector: self.filter.source(),
+                no_local: self.filter.no_local,
+            }),
+            _ => Some(Definition::Queue { name: source }),
         }
     }
 
-    /// Whether such a message would be held only in memory.
-    pub(crate) fn pins(&self, persistent: bool) -> bool {
-        !persistent || matches!(self.kind, Kind::Subscriber(..))
+    /// Whether it has a consumer, or messages that a session has yet to settle.
+    pub(crate) fn is_in_use(&self) -> bool {
+        !self.line.is_empty() || self.held_count > 0
     }
 
-    pub(crate) fn push(&mut self, entry: Entry, now: Duration) {
-        if self.entries.is_empty() {
-            self.progress_at = now;
+    /// Puts a new or returned entry in its place. It expires at `expires_ms`, unless that is 0.
+    pub(crate) fn insert(&mut self, entry: Entry, expires_ms: u64) -> Rank {
+        let rank = self.entries.rank(entry.message);
+        if expires_ms > 0 && self.policy.expiry_period.is_some() {
+            self.expiries.insert((expires_ms, entry.message));
         }
-        if !entry.is_stored() {
-            self.pinned_bytes += entry.footprint();
-        }
-        self.waiting_bytes += entry.footprint();
-        self.appended += 1;
-        self.entries.push_back(entry);
+        self.has_paged |= entry.is_out();
+        self.entries.insert(entry);
+        self.line.offer(rank);
+        rank
     }
 
-    pub(crate) fn pop(&mut self) -> Option<Entry> {
-        let entry = self.entries.pop_front()?;
-        self.waiting_bytes -= entry.footprint();
-        if self.entries.capacity() > 4 * self.entries.len().max(256) {
-            self.entries.shrink_to(2 * self.entries.len());
+    /// Takes out an entry that is here.
+    pub(crate) fn take(&mut self, rank: Rank, expires_ms: u64) -> Entry {
+        if expires_ms > 0 {
+            self.expiries.remove(&(expires_ms, rank.message));
         }
-        Some(entry)
-    }
-
-    /// Puts dispatched entries back in their places.
-    pub(crate) fn restore(&mut self, mut returned: Vec<Entry>) {
-        let Some(last) = returned.iter().map(|entry| entry.message).max() else { return };
-        self.waiting_bytes += returned.iter().map(Entry::footprint).sum::<usize>();
-        let earlier = self.entries.partition_point(|entry| entry.message < last);
-        returned.extend(self.entries.drain(..earlier));
-        returned.sort_by_key(|entry| entry.message);
-        for entry in returned.into_iter().rev() {
-            self.entries.push_front(entry);
-        }
+        let entry = self.entries.remove(rank).expect("the entry is in its backlog");
+        self.has_paged &= !self.entries.is_empty();
+        entry
     }
 }

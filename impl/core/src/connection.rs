@@ -8,12 +8,15 @@ use std::{
 use refmq_terms::{ConnectionId, ConsumerId, OpId, SessionId, TxId, stored::BatchId};
 
 use crate::{
-    ConnectOptions, Core, Event, OnRefusal, Refusal, Request, Seen, limits::within, outbox::Outbox,
-    transaction::Transaction,
+    AddressBuf, ConnectOptions, Core, Event, OnRefusal, Refusal, Seen, flow::Parking,
+    limits::within, outbox::Outbox, transaction::Transaction,
 };
 
 pub(crate) struct Connection {
     pub(crate) client_id: Option<Arc<str>>,
+    /// The groups of its user.
+    pub(crate) groups: Vec<String>,
+    pub(crate) temporaries: BTreeSet<AddressBuf>,
     pub(crate) on_refusal: OnRefusal,
     /// A connection that has ended stays until its last event has gone out.
     pub(crate) ended: bool,
@@ -23,8 +26,7 @@ pub(crate) struct Connection {
     pub(crate) outbox: Outbox,
     /// The consumers that wait for room in the outbox, in the order of their turns.
     pub(crate) starved: VecDeque<ConsumerId>,
-    /// A request that waits, and those behind it.
-    pub(crate) parked: VecDeque<(Option<OpId>, Request)>,
+    pub(crate) parking: Parking,
 }
 
 #[derive(Default)]
@@ -60,10 +62,15 @@ impl Core {
             gate: BatchId(0),
             outbox: Outbox::new(options.output_window_bytes),
             starved: VecDeque::new(),
-            parked: VecDeque::new(),
+            parking: Parking::default(),
+            groups: Vec::new(),
+            temporaries: BTreeSet::new(),
         };
         assert!(self.connections.insert(id, connection).is_none(), "connection {id} is present");
-        let outcome = options.client_id.map_or(Ok(()), |name| self.claim_client_id(id, name));
+        let outcome = self.authenticate(&options.credentials).and_then(|groups| {
+            self.connection_mut(id).groups = groups;
+            options.client_id.map_or(Ok(()), |name| self.claim_client_id(id, name))
+        });
         if outcome.is_err() {
             self.end_connection(id, Seen::Unknown);
         }
@@ -71,7 +78,7 @@ impl Core {
     }
 
     fn claim_client_id(&mut self, id: ConnectionId, client_id: Arc<str>) -> Result<(), Refusal> {
-        within!(self.limits, name_size_max_bytes, client_id.len())?;
+        within!(self.settings.limits, name_size_max_bytes, client_id.len())?;
         if !self.client_ids.insert(client_id.clone()) {
             return Err(Refusal::ClientIdInUse(client_id));
         }
@@ -101,7 +108,7 @@ impl Core {
         if self.session(key).is_ok() {
             return Err(Refusal::IdInUse);
         }
-        within!(self.limits, sessions_max, self.connections[&key.0].sessions.len() + 1)?;
+        within!(self.settings.limits, sessions_max, self.connections[&key.0].sessions.len() + 1)?;
         self.connection_mut(key.0).sessions.insert(key.1, Session::default());
         Ok(())
     }
@@ -124,12 +131,15 @@ impl Core {
     pub(crate) fn end_connection(&mut self, id: ConnectionId, seen: Seen) {
         let connection = self.connection_mut(id);
         connection.ended = true;
-        connection.parked.clear();
+        connection.parking = Parking::default();
         if let Some(client_id) = connection.client_id.take() {
             self.client_ids.remove(&client_id);
         }
         while let Some(&session) = self.connections[&id].sessions.keys().next() {
             self.close_session(SessionKey(id, session), seen).expect("the session is open");
+        }
+        while let Some(address) = self.connections[&id].temporaries.first().cloned() {
+            self.delete_temporary(id, &address).expect("only its own connection used it");
         }
         self.flow.forget(id);
     }

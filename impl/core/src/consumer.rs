@@ -1,21 +1,19 @@
 //! Consumers, and the messages that they hold until those are settled or returned.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use refmq_terms::{AckMode, ConnectionId, ConsumerId, SessionId, stored::Sequence};
 
 use crate::{
-    Core, Event, Refusal, Seen, Subscribe,
-    backlog::{BacklogKey, Entry},
-    connection::SessionKey,
-    dispatch::{READ_AHEAD_COUNT, Standing},
-    limits::within,
-    pull::Pull,
+    AddressBuf, Core, Event, Refusal, Seen, Subscribe, backlog::BacklogKey, connection::SessionKey,
+    entry::Entry, pull::Pull, selection::Filter, subscribe::queue_wildcards,
 };
 
 /// A message that a consumer was dispatched and has not settled.
 pub(crate) struct Held {
     pub(crate) entry: Entry,
+    pub(crate) backlog: BacklogKey,
+    expires_ms: u64,
     /// Its place in the order of all the core's dispatches.
     pub(crate) turn: u64,
     pub(crate) seen: bool,
@@ -25,30 +23,69 @@ pub(crate) struct Held {
 
 pub(crate) struct Consumer {
     pub(crate) session: SessionKey,
-    pub(crate) backlog: BacklogKey,
+    from: AddressBuf,
+    /// The backlogs that it takes from.
+    pub(crate) taps: BTreeSet<BacklogKey>,
+    /// Those whose line it has left for want of room, the earliest first.
+    pub(crate) away: VecDeque<BacklogKey>,
+    pub(crate) filter: Filter,
+    pub(crate) priority: u8,
+    pub(crate) is_exclusive: bool,
+    pub(crate) is_browser: bool,
     pub(crate) mode: AckMode,
     /// A closed consumer stays for as long as it holds messages.
     pub(crate) closed: bool,
-    pub(crate) standing: Standing,
+    /// Whether it waits for room in its connection's outbox.
+    pub(crate) starved: bool,
     pub(crate) pull: Option<Pull>,
     /// In the order of their turns.
     pub(crate) held: VecDeque<Held>,
-    prefetch: u32,
+    pub(crate) prefetch: u32,
     unseen: usize,
 }
 
 impl Consumer {
-    pub(crate) fn has_room(&self) -> bool {
-        self.unseen < self.prefetch as usize || self.pull.is_some()
+    pub(crate) fn new(
+        session: SessionKey,
+        request: &Subscribe,
+        filter: Filter,
+        prefetch: u32,
+    ) -> Self {
+        Self {
+            session,
+            from: request.from.clone(),
+            taps: BTreeSet::new(),
+            away: VecDeque::new(),
+            filter,
+            priority: request.priority,
+            is_exclusive: request.exclusive,
+            is_browser: request.browser,
+            mode: request.mode,
+            closed: false,
+            starved: false,
+            pull: None,
+            held: VecDeque::new(),
+            prefetch,
+            unseen: 0,
+        }
     }
 
-    pub(crate) fn hold(&mut self, entry: Entry, turn: u64) {
-        self.held.push_back(Held { entry, turn, seen: false, claims: 0 });
+    pub(crate) fn free_places(&self) -> usize {
+        (self.prefetch as usize).saturating_sub(self.unseen)
+    }
+
+    pub(crate) fn has_room(&self) -> bool {
+        self.free_places() > 0 || self.pull.is_some()
+    }
+
+    pub(crate) fn hold(&mut self, backlog: BacklogKey, entry: Entry, expires_ms: u64, turn: u64) {
+        self.held.push_back(Held { entry, backlog, expires_ms, turn, seen: false, claims: 0 });
         self.unseen += 1;
     }
 
     pub(crate) fn index_of(&self, message: Sequence) -> Result<usize, Refusal> {
-        // Only a redelivery puts the messages out of order, and makes the slow search necessary.
+        // A redelivery, priority or a second queue puts the messages out of order. Acks then mostly
+        // name early ones, which keeps the slow search short.
         (self.held.binary_search_by_key(&message, |held| held.entry.message).ok())
             .or_else(|| self.held.iter().position(|held| held.entry.message == message))
             .ok_or(Refusal::NotHeld)
@@ -107,49 +144,25 @@ impl Core {
         Ok(all.filter(|id| modes.contains(&self.consumers[id].mode)).collect())
     }
 
-    pub(crate) fn subscribe(&mut self, id: ConnectionId, new: &Subscribe) -> Result<(), Refusal> {
-        let session = SessionKey(id, new.session);
-        within!(self.limits, consumers_max, self.session(session)?.consumers.len() + 1)?;
-        if self.consumers.contains_key(&new.consumer) {
-            return Err(Refusal::IdInUse);
-        }
-        let key = self.backlog_for(id, new)?;
-        self.backlogs[key].consumers += 1;
-        self.backlogs[key].open_consumers += 1;
-        self.session_mut(session)?.consumers.insert(new.consumer);
-        let consumer = Consumer {
-            session,
-            backlog: key,
-            mode: new.mode,
-            closed: false,
-            standing: Standing::Idle,
-            pull: None,
-            held: VecDeque::new(),
-            prefetch: new.prefetch,
-            unseen: 0,
-        };
-        self.consumers.insert(new.consumer, consumer);
-        self.wake(new.consumer);
-        Ok(())
-    }
-
     pub(crate) fn close_consumer(&mut self, id: ConsumerId, seen: Seen) {
         self.end_pull(id);
-        self.withdraw(id);
-        let consumer = self.consumer_mut(id);
+        let consumer = self.consumers.get_mut(&id).expect("the consumer is present");
         if std::mem::replace(&mut consumer.closed, true) {
             return;
         }
         if seen == Seen::Unknown {
             (0..consumer.held.len()).for_each(|index| consumer.see(index));
         }
-        let key = consumer.backlog;
-        let backlog = &mut self.backlogs[key];
-        backlog.open_consumers -= 1;
-        if backlog.open_consumers == 0 {
-            for entry in backlog.entries.iter_mut().take(READ_AHEAD_COUNT) {
-                self.bodies.page_out_if_crowded(entry);
-            }
+        consumer.away.clear();
+        if std::mem::take(&mut consumer.starved) {
+            let connection = self.connections.get_mut(&consumer.session.0).expect("it is open");
+            connection.starved.retain(|&other| other != id);
+        }
+        for wildcard in queue_wildcards(consumer.from.get()) {
+            self.backlogs.wildcard_consumers.remove(wildcard, id);
+        }
+        while let Some(&key) = self.consumers[&id].taps.first() {
+            self.detach(id, key);
         }
         self.give_back_unwanted(id);
     }
@@ -165,6 +178,9 @@ impl Core {
     pub(crate) fn recall(&mut self, session: SessionKey, modes: &[AckMode]) -> Result<(), Refusal> {
         for id in self.consumers_in(session, modes)? {
             let consumer = &self.consumers[&id];
+            if consumer.is_browser {
+                continue;
+            }
             if !consumer.closed && !consumer.held.is_empty() {
                 self.post(session.0, Default::default(), Event::Recall(id));
             }
@@ -175,30 +191,27 @@ impl Core {
 
     /// Puts these of a consumer's messages back in their backlog, the seen ones flagged.
     pub(crate) fn give_back(&mut self, id: ConsumerId, chosen: impl Fn(&Held) -> bool) {
-        let consumer = self.consumers.get_mut(&id).expect("the consumer is present");
-        let mut returned = Vec::new();
-        consumer.held.retain(|held| {
-            if !chosen(held) {
-                return true;
-            }
+        let consumer = self.consumer_mut(id);
+        let (returned, kept): (VecDeque<_>, _) = consumer.held.drain(..).partition(chosen);
+        consumer.held = kept;
+        consumer.unseen -= returned.iter().filter(|held| !held.seen).count();
+        for held in returned.into_iter().filter(|held| !held.entry.is_browsed()) {
             let redeliveries = held.entry.redeliveries.saturating_add(held.seen.into());
             let mut entry = Entry { redeliveries, ..held.entry };
-            self.bodies.page_out_if_crowded(&mut entry);
-            returned.push(entry);
-            consumer.unseen -= usize::from(!held.seen);
-            false
-        });
-        self.backlogs[consumer.backlog].restore(returned);
+            self.page_out_if_crowded(held.backlog, &mut entry);
+            self.backlogs[held.backlog].held_count -= 1;
+            self.backlogs[held.backlog].insert(entry, held.expires_ms);
+            self.touch(held.backlog);
+        }
         self.after_letting_go(id);
     }
 
     /// Offers a consumer more, now that it holds less, or forgets one that is closed and empty.
     pub(crate) fn after_letting_go(&mut self, id: ConsumerId) {
         self.wake(id);
-        let Consumer { closed, session, backlog, ref held, .. } = self.consumers[&id];
+        let Consumer { closed, session, ref held, .. } = self.consumers[&id];
         if closed && held.is_empty() {
             self.consumers.remove(&id);
-            self.backlogs[backlog].consumers -= 1;
             self.session_mut(session).expect("a consumer has a session").consumers.remove(&id);
         }
     }

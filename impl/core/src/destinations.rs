@@ -1,197 +1,88 @@
-//! Which backlogs exist, and which of them a destination feeds.
+//! The lives of queues and topics, and the ends of backlogs and entries.
 //!
 //! A queue exists while it has a message or a consumer, and a topic while it has a subscription.
+//! Where existence itself matters, they stay until they are purged: the queues of a virtual topic,
+//! which collect messages, and everything under authorization, where creating takes a right.
 
-use std::{
-    collections::BTreeMap,
-    ops::{Index, IndexMut},
-    sync::Arc,
-};
+use std::time::Duration;
 
-use refmq_terms::{
-    ConnectionId,
-    stored::{Record, RecoveredBacklog},
-};
-use slab::Slab;
+use refmq_terms::{stored::Record, wildcard::Pattern};
 
 use crate::{
-    Address, Core, FormatError, Refusal, Subscribe,
-    backlog::{Backlog, BacklogKey, DurableName, Entry, Kind, Residence},
-    format::{self, Definition},
-    limits::within,
+    Address, AddressBuf, Core,
+    backlog::{Backlog, BacklogKey, Kind},
+    entry::{Entry, Rank, Residence},
+    routing::virtual_topics_of,
 };
 
+/// When the two periodic reviews are next due.
 #[derive(Default)]
-pub(crate) struct Backlogs {
-    all: Slab<Backlog>,
-    queues: BTreeMap<Arc<str>, BacklogKey>,
-    topics: BTreeMap<Arc<str>, Vec<BacklogKey>>,
-    durables: BTreeMap<DurableName, BacklogKey>,
-}
-
-impl Backlogs {
-    pub(crate) fn len(&self) -> usize {
-        self.all.len()
-    }
-
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &Backlog> {
-        self.all.iter().map(|(_, backlog)| backlog)
-    }
-
-    pub(crate) fn contains(&self, key: BacklogKey) -> bool {
-        self.all.contains(key)
-    }
-
-    /// The backlogs that get a message sent here.
-    pub(crate) fn fed_by(&self, address: Address<'_>) -> &[BacklogKey] {
-        match address {
-            Address::Queue(name) => self.queues.get(name).map_or(&[], std::slice::from_ref),
-            Address::Topic(name) => self.topics.get(name).map_or(&[], Vec::as_slice),
-        }
-    }
-
-    pub(crate) fn insert(&mut self, kind: Kind, source: Arc<str>) -> BacklogKey {
-        let key = self.all.vacant_key();
-        if let Kind::Durable(name) = &kind {
-            self.durables.insert(name.clone(), key);
-        }
-        if let Kind::Queue = kind {
-            self.queues.insert(source.clone(), key);
-        } else {
-            self.topics.entry(source.clone()).or_default().push(key);
-        }
-        self.all.insert(Backlog::new(kind, source))
-    }
-
-    /// Stops feeding a subscription.
-    fn detach(&mut self, key: BacklogKey) {
-        let topic = &self.all[key].source;
-        if let Some(subscriptions) = self.topics.get_mut(topic) {
-            subscriptions.retain(|&other| other != key);
-            if subscriptions.is_empty() {
-                self.topics.remove(topic);
-            }
-        }
-    }
-
-    fn remove(&mut self, key: BacklogKey) -> Backlog {
-        self.detach(key);
-        let backlog = self.all.remove(key);
-        match &backlog.kind {
-            Kind::Queue => self.queues.remove(&backlog.source),
-            Kind::Durable(name) => self.durables.remove(name),
-            Kind::Subscriber(..) => None,
-        };
-        backlog
-    }
-}
-
-impl Index<BacklogKey> for Backlogs {
-    type Output = Backlog;
-
-    fn index(&self, key: BacklogKey) -> &Backlog {
-        &self.all[key]
-    }
-}
-
-impl IndexMut<BacklogKey> for Backlogs {
-    fn index_mut(&mut self, key: BacklogKey) -> &mut Backlog {
-        &mut self.all[key]
-    }
+pub(crate) struct Purges {
+    /// The time of the first input, from which recovered backlogs count as unused.
+    started_at: Option<Duration>,
+    destinations_at: Duration,
+    durables_at: Duration,
 }
 
 impl Core {
-    pub(crate) fn recover_backlog(&mut self, stored: RecoveredBacklog) -> Result<(), FormatError> {
-        let key = match format::take_versioned(&stored.definition)?.0 {
-            Definition::Queue { name } => self.backlogs.insert(Kind::Queue, name.into()),
-            Definition::Durable { topic, client_id, name } => {
-                let name = DurableName { client_id: client_id.into(), name: name.into() };
-                self.backlogs.insert(Kind::Durable(name), topic.into())
+    /// Whether a destination that is not temporary exists.
+    pub(crate) fn exists(&self, address: Address<'_>) -> bool {
+        if address.is_queue() {
+            return self.backlogs.queue(address).is_some();
+        }
+        self.known_topics.contains_key(address.name())
+            || self.backlogs.has_subscription(address.name())
+    }
+
+    /// Notes that a topic is used, if its existence matters.
+    pub(crate) fn use_topic(&mut self, topic: Address<'_>) {
+        if self.settings.config.authorization.is_some() && !topic.is_temporary() {
+            match self.known_topics.get_mut(topic.name()) {
+                Some(used_at) => *used_at = self.now,
+                None => _ = self.known_topics.insert(topic.name().into(), self.now),
             }
-        };
-        // Both kinds of entry have one size, so this reuses the store's allocation.
-        let entries: Vec<_> = (stored.entries.into_iter())
-            .map(|entry| Entry {
-                message: entry.message,
-                payload_bytes: entry.payload_bytes,
-                redeliveries: entry.marked.into(),
-                residence: Residence::Paged,
-                marked: entry.marked,
-            })
-            .collect();
-        self.entry_count += entries.len();
-        let backlog = &mut self.backlogs[key];
-        backlog.stored_as = Some(stored.id);
-        backlog.waiting_bytes = entries.iter().map(Entry::footprint).sum();
-        backlog.entries = entries.into();
+        }
+    }
+
+    /// Finds or makes a queue.
+    pub(crate) fn queue(&mut self, address: Address<'_>) -> BacklogKey {
+        self.backlogs.queue(address).unwrap_or_else(|| {
+            let key = self.insert_queue(address.into());
+            if self.backlogs[key].is_kept {
+                self.declare(key);
+            }
+            key
+        })
+    }
+
+    /// Makes a queue, and gives it to the wildcard consumers and virtual topics that it concerns.
+    pub(crate) fn insert_queue(&mut self, address: AddressBuf) -> BacklogKey {
+        let key = self.backlogs.insert(Backlog::new(
+            Kind::Queue,
+            address.clone(),
+            &self.settings,
+            self.now,
+        ));
         self.touch(key);
-        Ok(())
-    }
-
-    /// Finds or makes the backlog that a new consumer takes from.
-    pub(crate) fn backlog_for(
-        &mut self,
-        connection: ConnectionId,
-        request: &Subscribe,
-    ) -> Result<BacklogKey, Refusal> {
-        let source = &request.from.name;
-        within!(self.limits, name_size_max_bytes, source.len())?;
-        match (Address::from(&request.from), &request.durable) {
-            (Address::Queue(_), Some(_)) => Err(Refusal::DurableQueue),
-            (queue @ Address::Queue(_), None) => match self.backlogs.fed_by(queue) {
-                [key] => Ok(*key),
-                _ => self.create_backlog(Kind::Queue, source),
-            },
-            (Address::Topic(_), Some(name)) => self.durable_backlog(connection, name, source),
-            (Address::Topic(_), None) => {
-                self.create_backlog(Kind::Subscriber(connection, request.consumer), source)
+        let Address::Queue(name) = address.get() else { return key };
+        self.backlogs[key].is_kept = self.settings.config.authorization.is_some();
+        for (topics, is_aware) in virtual_topics_of(&self.settings, name) {
+            self.backlogs.virtual_queues.insert(&topics, (key, is_aware));
+            self.backlogs[key].is_kept = true;
+        }
+        let mut consumers = Vec::new();
+        self.backlogs.wildcard_consumers.find(name, |pattern, id| {
+            // The queue of a wildcard over virtual topics has that wildcard for its name.
+            if Pattern::queue(pattern).covers(&Pattern::queue(name)) {
+                consumers.push(id);
             }
-        }
+        });
+        consumers.sort_unstable();
+        consumers.into_iter().for_each(|id| self.attach(id, key));
+        key
     }
 
-    fn create_backlog(&mut self, kind: Kind, source: &Arc<str>) -> Result<BacklogKey, Refusal> {
-        within!(self.limits, backlogs_max, self.backlogs.len() + 1)?;
-        Ok(self.backlogs.insert(kind, source.clone()))
-    }
-
-    fn durable_backlog(
-        &mut self,
-        connection: ConnectionId,
-        name: &Arc<str>,
-        topic: &Arc<str>,
-    ) -> Result<BacklogKey, Refusal> {
-        within!(self.limits, name_size_max_bytes, name.len())?;
-        let durable = self.durable_name(connection, name)?;
-        if let Some(&key) = self.backlogs.durables.get(&durable) {
-            let backlog = &self.backlogs[key];
-            if backlog.source == *topic && backlog.open_consumers == 0 {
-                // An earlier connection may have created it in a batch that is not yet durable.
-                self.ledger.rely();
-                return Ok(key);
-            }
-            self.unsubscribe(connection, name)?;
-        }
-        let key = self.create_backlog(Kind::Durable(durable), topic)?;
-        self.declare(key);
-        Ok(key)
-    }
-
-    fn durable_name(&self, id: ConnectionId, name: &Arc<str>) -> Result<DurableName, Refusal> {
-        let client_id = self.connections[&id].client_id.clone().ok_or(Refusal::NoClientId)?;
-        Ok(DurableName { client_id, name: name.clone() })
-    }
-
-    pub(crate) fn unsubscribe(&mut self, id: ConnectionId, name: &Arc<str>) -> Result<(), Refusal> {
-        let found = self.backlogs.durables.get(&self.durable_name(id, name)?);
-        let &key = found.ok_or_else(|| Refusal::UnknownSubscription(name.clone()))?;
-        if self.backlogs[key].consumers > 0 {
-            return Err(Refusal::SubscriptionInUse(name.clone()));
-        }
-        self.delete_backlog(key);
-        Ok(())
-    }
-
-    /// Makes sure that the store knows a queue or a durable subscription.
+    /// Makes sure that the store knows a backlog, if it is one to be stored.
     pub(crate) fn declare(&mut self, key: BacklogKey) {
         let backlog = &mut self.backlogs[key];
         if backlog.stored_as.is_none() {
@@ -203,33 +94,45 @@ impl Core {
     pub(crate) fn retire_if_unused(&mut self, key: BacklogKey) {
         let backlog = &self.backlogs[key];
         match backlog.kind {
-            Kind::Queue if backlog.consumers == 0 && backlog.entries.is_empty() => {
-                self.delete_backlog(key);
-            }
-            Kind::Subscriber(..) if backlog.consumers == 0 => self.delete_backlog(key),
-            Kind::Subscriber(..) if backlog.open_consumers == 0 => {
-                self.backlogs.detach(key);
+            _ if !backlog.line.is_empty() => {}
+            Kind::Queue if backlog.total_bytes == 0 && !backlog.is_kept => self.delete_backlog(key),
+            Kind::Subscriber(..) if backlog.held_count == 0 => self.delete_backlog(key),
+            Kind::Subscriber(..) => {
+                self.backlogs.unplug(key);
                 self.discard_entries(key);
             }
             _ => {}
         }
     }
 
-    fn delete_backlog(&mut self, key: BacklogKey) {
+    /// Deletes a backlog that is not in use, with its messages.
+    pub(crate) fn delete_backlog(&mut self, key: BacklogKey) {
         self.discard_entries(key);
-        if let Some(backlog) = self.backlogs.remove(key).stored_as {
+        let backlog = self.backlogs.remove(key);
+        if let (Kind::Queue, Address::Queue(name)) = (&backlog.kind, backlog.source.get()) {
+            for (topics, is_aware) in virtual_topics_of(&self.settings, name) {
+                self.backlogs.virtual_queues.remove(&topics, (key, is_aware));
+            }
+        }
+        if let Some(backlog) = backlog.stored_as {
             self.ledger.write(Record::Drop { backlog });
         }
     }
 
     fn discard_entries(&mut self, key: BacklogKey) {
-        while let Some(entry) = self.backlogs[key].pop() {
+        while let Some(rank) = self.backlogs[key].entries.first_from(Rank::default()) {
+            let entry = self.backlogs[key].take(rank, 0);
             self.forget(key, &entry);
         }
+        while let Some((_, (entry, _))) = self.backlogs[key].delayed.pop_first() {
+            self.forget(key, &entry);
+        }
+        self.backlogs[key].expiries.clear();
+        self.set_alarm(key);
         self.note_progress(key);
     }
 
-    /// Ends an entry that is in no backlog's or consumer's list, in memory and in the store.
+    /// Ends an entry that is in no backlog's or consumer's list, in memory and on disk.
     pub(crate) fn consume(&mut self, key: BacklogKey, entry: &Entry) {
         if entry.is_stored() {
             let backlog = self.backlogs[key].stored_as.expect("stored entries are declared");
@@ -239,10 +142,60 @@ impl Core {
     }
 
     fn forget(&mut self, key: BacklogKey, entry: &Entry) {
-        if !entry.is_stored() {
-            self.backlogs[key].pinned_bytes -= entry.footprint();
+        let backlog = &mut self.backlogs[key];
+        backlog.total_bytes -= entry.footprint();
+        if entry.residence == Residence::Volatile {
+            backlog.volatile_bytes -= entry.footprint();
         }
-        self.bodies.release(entry);
+        self.flow.changed |= std::mem::take(&mut backlog.awaited);
+        self.bodies.forget(entry);
         self.entry_count -= 1;
+    }
+
+    pub(crate) fn purge_deadline(&self) -> Option<Duration> {
+        let config = &self.settings.config;
+        let destinations = config.destination_purge_period.map(|_| self.purges.destinations_at);
+        let durables = config.offline_durable_timeout.map(|_| self.purges.durables_at);
+        destinations.into_iter().chain(durables).min()
+    }
+
+    /// Deletes the empty destinations and the durable subscriptions that have gone unused for as
+    /// long as the settings say, if it is time to look.
+    pub(crate) fn purge(&mut self) {
+        let (now, config, purges) = (self.now, &self.settings.config, &mut self.purges);
+        let started_at = *purges.started_at.get_or_insert(now);
+        let is_due = |at: &mut Duration, period: Option<Duration>| {
+            let period = period.filter(|_| *at <= now);
+            period
+                .map(|period| *at = now.saturating_add(period.max(Duration::from_millis(1))))
+                .is_some()
+        };
+        let destinations = is_due(&mut purges.destinations_at, config.destination_purge_period);
+        let durable_period = config.offline_durable_timeout.map(|_| config.offline_durable_period);
+        let durables = is_due(&mut purges.durables_at, durable_period);
+        if !destinations && !durables {
+            return;
+        }
+        let is_over = |since: Duration, timeout: Option<Duration>| {
+            timeout.is_some_and(|timeout| now - since.max(started_at) >= timeout)
+        };
+        if destinations {
+            let policy = |name: &str| self.settings.policy(Address::Topic(name));
+            self.known_topics.retain(|name, at| !is_over(*at, policy(name).inactive_timeout));
+        }
+        let is_stale = |backlog: &Backlog| match backlog.kind {
+            _ if backlog.is_in_use() => false,
+            Kind::Queue if destinations && backlog.total_bytes == 0 => {
+                is_over(backlog.progress_at, backlog.policy.inactive_timeout)
+            }
+            Kind::Durable(_) if durables => {
+                is_over(backlog.used_at, config.offline_durable_timeout)
+            }
+            _ => false,
+        };
+        let stale = self.backlogs.iter().filter(|(_, backlog)| is_stale(backlog));
+        for key in stale.map(|(key, _)| key).collect::<Vec<_>>() {
+            self.delete_backlog(key);
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Dispatch: a backlog's first message goes to the next of its consumers that has room.
+//! Dispatch: the next of a backlog's consumers that has room gets the first message that it may.
 //!
 //! A request only touches backlogs. They are dispatched once it is whole and answered, so a commit
 //! is never seen in part, and a closing session is never offered its own messages.
@@ -11,30 +11,13 @@ use refmq_terms::{
 };
 
 use crate::{
-    Core, Delivery, Event, Message,
-    backlog::{BacklogKey, Residence},
+    Core, Delivery, Effect, Event, Message, Warning,
+    backlog::{BacklogKey, Kind},
     bodies::Waiter,
+    dead_letter::Cause,
+    entry::{Entry, Rank},
+    line::Standing,
 };
-
-/// The most entries that one backlog reads ahead.
-pub(crate) const READ_AHEAD_COUNT: usize = 1024;
-/// Reading goes on once fewer than this many are left, so the store gets runs and not single loads.
-const READ_AHEAD_LOW_COUNT: usize = 256;
-/// One backlog reads ahead by at most this fraction of the cache.
-const READ_AHEAD_SHARE: usize = 16;
-/// New messages stay cached in a backlog that is within this fraction of the cache.
-const BACKLOG_SHARE: usize = 8;
-
-/// Which line a consumer stands in.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Standing {
-    /// None: its prefetch is full, or it is closed.
-    Idle,
-    /// Its backlog's, for a message.
-    Ready,
-    /// Its connection's, for room in the outbox.
-    Starved,
-}
 
 impl Core {
     /// Lists a backlog for dispatch.
@@ -44,39 +27,31 @@ impl Core {
         }
     }
 
-    /// Puts a consumer that may have room in line for a message.
+    /// Puts a consumer that may have room back in line. One that is away from several backlogs
+    /// returns to one at a time, for as long as its room lasts.
     pub(crate) fn wake(&mut self, id: ConsumerId) {
-        let consumer = self.consumer_mut(id);
-        let key = consumer.backlog;
-        if consumer.standing == Standing::Idle && !consumer.closed {
-            consumer.standing = Standing::Ready;
-            self.backlogs[key].ready.push_back(id);
+        let Some(consumer) = self.consumers.get_mut(&id) else { return };
+        if !consumer.starved
+            && consumer.has_room()
+            && let Some(key) = consumer.away.pop_front()
+        {
+            if !consumer.away.is_empty() {
+                self.waking.push_back(id);
+            }
+            self.backlogs[key].line.rejoin(id);
+            self.touch(key);
         }
-        self.touch(key);
-    }
-
-    /// Takes a consumer out of the line that it stands in.
-    pub(crate) fn withdraw(&mut self, id: ConsumerId) {
-        let consumer = self.consumer_mut(id);
-        let (key, connection) = (consumer.backlog, consumer.session.0);
-        let line = match mem::replace(&mut consumer.standing, Standing::Idle) {
-            Standing::Idle => return,
-            Standing::Ready => &mut self.backlogs[key].ready,
-            Standing::Starved => &mut self.connection_mut(connection).starved,
-        };
-        let place = line.iter().position(|&other| other == id).expect("it stands in this line");
-        line.remove(place);
     }
 
     /// Gives the room in an outbox to its starved consumers. One that fills it goes to the back.
     pub(crate) fn written(&mut self, id: ConnectionId, unwritten_bytes: usize) {
         let Some(connection) = self.connections.get_mut(&id) else { return };
         connection.outbox.written(unwritten_bytes, self.now);
-        while let connection = &self.connections[&id]
+        while let connection = self.connection_mut(id)
             && !connection.outbox.is_full()
-            && let Some(&consumer) = connection.starved.front()
+            && let Some(consumer) = connection.starved.pop_front()
         {
-            self.withdraw(consumer);
+            self.consumer_mut(consumer).starved = false;
             self.wake(consumer);
             self.dispatch_touched(BatchId(0));
         }
@@ -84,110 +59,184 @@ impl Core {
 
     /// Dispatches every touched backlog. What was just appended must not be seen before `gate`.
     pub(crate) fn dispatch_touched(&mut self, gate: BatchId) {
-        while let Some(key) = self.touched.pop_front() {
-            let backlog = &mut self.backlogs[key];
-            backlog.touched = false;
-            let appended = mem::take(&mut backlog.appended);
-            if appended > 0 {
-                backlog.gate = backlog.gate.max(gate);
-            }
-            while let Some((consumer, message)) = self.next_delivery(key) {
-                self.deliver(key, consumer, message);
-            }
-            self.page_out_tail(key, appended);
-            self.answer_expired_pulls(key);
-            self.retire_if_unused(key);
-        }
-    }
-
-    fn next_delivery(&mut self, key: BacklogKey) -> Option<(ConsumerId, Message)> {
-        let first = self.backlogs[key].entries.front()?.message;
-        let consumer = self.next_consumer(key)?;
-        self.read_ahead(key);
-        let Some(message) = self.bodies.get(first) else {
-            self.bodies.wake_when_loaded(first, Waiter::Backlog(key));
-            return None;
-        };
-        Some((consumer, message.clone()))
-    }
-
-    /// The first consumer in line that can take a message. Those before it leave the line.
-    fn next_consumer(&mut self, key: BacklogKey) -> Option<ConsumerId> {
         loop {
-            let id = *self.backlogs[key].ready.front()?;
-            let consumer = self.consumers.get_mut(&id).expect("a consumer in line is present");
-            let connection = self.connections.get_mut(&consumer.session.0).expect("it is open");
-            if !consumer.has_room() {
-                consumer.standing = Standing::Idle;
-            } else if connection.outbox.is_full() {
-                consumer.standing = Standing::Starved;
-                connection.starved.push_back(id);
+            if let Some(key) = self.touched.pop_front() {
+                if self.backlogs.contains(key) {
+                    self.dispatch(key, gate);
+                }
+            } else if let Some(id) = self.waking.pop_front() {
+                self.wake(id);
+            } else if self.bodies.woken.is_empty() {
+                return self.answer_expired_pulls();
             } else {
-                return Some(id);
+                for waiter in mem::take(&mut self.bodies.woken) {
+                    match waiter {
+                        Waiter::Backlog(key) if self.backlogs.contains(key) => {
+                            self.backlogs[key].line.rouse();
+                            self.touch(key);
+                        }
+                        Waiter::Backlog(_) => {}
+                        Waiter::Request => self.flow.changed = true,
+                    }
+                }
             }
-            self.backlogs[key].ready.pop_front();
         }
     }
 
-    fn deliver(&mut self, key: BacklogKey, id: ConsumerId, message: Message) {
-        self.end_pull(id);
-        self.note_progress(key);
-        let consumer = self.consumers.get_mut(&id).expect("a consumer in line is present");
-        let connection = consumer.session.0;
+    fn dispatch(&mut self, key: BacklogKey, gate: BatchId) {
         let backlog = &mut self.backlogs[key];
-        backlog.ready.rotate_left(1);
-        let mut entry = backlog.pop().expect("there is a message to deliver");
+        backlog.touched = false;
+        if mem::take(&mut backlog.appended) {
+            backlog.gate = backlog.gate.max(gate);
+        }
+        self.run_timers(key);
+        while let backlog = &mut self.backlogs[key]
+            && (!backlog.entries.is_empty() || backlog.line.has_browsers())
+            && let Some(id) = backlog.line.first_ready()
+        {
+            if backlog.line.has_browsers() && backlog.line.tap(id).browse.is_some() {
+                self.browse(key, id);
+            } else if backlog.line.exclusive_owner().is_some_and(|owner| owner != id) {
+                backlog.line.set_aside(Standing::Standby);
+            } else if self.can_take(key, id) && !self.take_turn(key, id) {
+                break;
+            }
+        }
+        self.drop_excess(key);
+        self.page_out_fresh(key);
+        self.set_alarm(key);
+        self.retire_if_unused(key);
+    }
+
+    /// Whether the first consumer in line has room. If not, it leaves the line.
+    pub(crate) fn can_take(&mut self, key: BacklogKey, id: ConsumerId) -> bool {
+        let consumer = self.consumers.get_mut(&id).expect("a consumer in line is present");
+        let connection = self.connections.get_mut(&consumer.session.0).expect("it is open");
+        if consumer.has_room() {
+            if !connection.outbox.is_full() {
+                return true;
+            } else if !mem::replace(&mut consumer.starved, true) {
+                connection.starved.push_back(id);
+            }
+        }
+        consumer.away.push_back(key);
+        self.backlogs[key].line.set_aside(Standing::Away);
+        false
+    }
+
+    /// Shows the first consumer in line its next entry, and says whether dispatch can go on.
+    fn take_turn(&mut self, key: BacklogKey, id: ConsumerId) -> bool {
+        let backlog = &mut self.backlogs[key];
+        let Some(rank) = backlog.line.next_for(id, &mut backlog.entries) else {
+            backlog.line.set_aside(Standing::CaughtUp);
+            return true;
+        };
+        self.read_ahead(key, rank);
+        let Some(message) = self.body_for(key, rank.message) else {
+            let line = &mut self.backlogs[key].line;
+            if line.is_in_step() {
+                return false;
+            }
+            line.set_aside(Standing::Loading);
+            return true;
+        };
+        let backlog = &mut self.backlogs[key];
+        let entry = *backlog.entries.get_mut(rank).expect("it was just found");
+        let is_queue = matches!(backlog.kind, Kind::Queue);
+        let expires_ms = if entry.expires() { message.head().expires_ms } else { 0 };
+        if self.has_expired(expires_ms) {
+            self.bury_waiting(key, rank, &message, Cause::Expired);
+        } else if self.is_exhausted(key, &entry, &message) {
+            self.bury_waiting(key, rank, &message, Cause::Exhausted);
+        } else if !is_queue
+            || (self.consumers[&id].filter.selects_entry(&message, &entry, &self.id_prefix)
+                && self.group_allows(key, id, &entry, &message))
+        {
+            self.deliver(key, id, rank, message, expires_ms);
+        } else {
+            self.backlogs[key].line.pass_over(id, rank);
+            self.backlogs[key].fresh.push(rank);
+        }
+        true
+    }
+
+    fn deliver(
+        &mut self,
+        key: BacklogKey,
+        id: ConsumerId,
+        rank: Rank,
+        message: Message,
+        expires_ms: u64,
+    ) {
+        self.note_progress(key);
+        let consumer = &self.consumers[&id];
+        let (connection, mode) = (consumer.session.0, consumer.mode);
+        let backlog = &mut self.backlogs[key];
+        backlog.line.rotate();
+        let mut entry = backlog.take(rank, expires_ms);
         let mut gate = backlog.gate;
-        if consumer.mode == AckMode::Presettled {
+        if mode == AckMode::Presettled {
             self.consume(key, &entry);
         } else {
+            backlog.held_count += 1;
             if entry.is_stored() && !mem::replace(&mut entry.marked, true) {
                 let backlog = backlog.stored_as.expect("stored entries are declared");
                 self.ledger.write(Record::Mark { backlog, message: entry.message });
             }
-            self.bodies.page_out_if_crowded(&mut entry);
-            self.turns += 1;
-            consumer.hold(entry, self.turns);
+            self.page_out_if_crowded(key, &mut entry);
         }
+        self.hand_over(key, id, entry, expires_ms);
         if entry.is_stored() {
             // Also when it was marked before, for that mark may not be durable yet.
             gate = self.ledger.latest();
         }
+        let first_of_group = self.note_group(key, &message);
         let (sequence, redeliveries) = (entry.message, entry.redeliveries);
-        let delivery = Delivery { consumer: id, sequence, redeliveries, message };
+        let delivery = Delivery { consumer: id, sequence, redeliveries, first_of_group, message };
         self.post(connection, gate, Event::Deliver(delivery));
     }
 
-    /// Pages in a backlog's first message, and as many behind it as the cache allows.
-    fn read_ahead(&mut self, key: BacklogKey) {
-        let entries = &mut self.backlogs[key].entries;
-        let is_paged = |at| entries.get(at).is_some_and(|e| e.residence == Residence::Paged);
-        if !is_paged(0) && !is_paged(READ_AHEAD_LOW_COUNT) {
-            return;
+    /// Counts a delivery against a consumer's pull and its prefetch.
+    pub(crate) fn hand_over(
+        &mut self,
+        key: BacklogKey,
+        id: ConsumerId,
+        entry: Entry,
+        expires_ms: u64,
+    ) {
+        self.turns += 1;
+        let consumer = self.consumers.get_mut(&id).expect("a consumer in line is present");
+        if consumer.mode != AckMode::Presettled {
+            consumer.hold(key, entry, expires_ms, self.turns);
         }
-        let cache_max_bytes = self.bodies.cache_max_bytes;
-        let mut ahead_bytes = 0;
-        for entry in entries.iter_mut().take(READ_AHEAD_COUNT) {
-            self.bodies.page_in(entry);
-            ahead_bytes += entry.footprint();
-            if ahead_bytes >= cache_max_bytes / READ_AHEAD_SHARE
-                || self.bodies.cached_bytes >= cache_max_bytes
-            {
-                break;
-            }
+        if consumer.pull.is_some() {
+            self.end_pull(id);
         }
     }
 
-    /// Drops the bodies of new entries that will not be dispatched soon.
-    fn page_out_tail(&mut self, key: BacklogKey, appended: usize) {
-        let backlog = &mut self.backlogs[key];
-        let is_long = backlog.waiting_bytes > self.bodies.cache_max_bytes / BACKLOG_SHARE;
-        for entry in backlog.entries.iter_mut().rev().take(appended) {
-            if is_long {
-                self.bodies.page_out(entry);
-            } else {
-                self.bodies.page_out_if_crowded(entry);
+    /// Drops a slow subscriber's oldest messages, if its policy has a pending-message limit.
+    fn drop_excess(&mut self, key: BacklogKey) {
+        let backlog = &self.backlogs[key];
+        let (Some(limit), &Kind::Subscriber(_, id)) = (backlog.policy.pending_limit, &backlog.kind)
+        else {
+            return;
+        };
+        let Some(consumer) = self.consumers.get(&id) else { return };
+        // What only a full socket holds back would be in the prefetch, on ActiveMQ.
+        let allowed = limit.messages(consumer.prefetch) as usize + consumer.free_places();
+        while let backlog = &mut self.backlogs[key]
+            && backlog.entries.len() > allowed
+        {
+            let rank = backlog.entries.first_from(Rank::default()).expect("there are many");
+            let entry = backlog.take(rank, 0);
+            if backlog.expiries.len() > 2 * allowed + 1 {
+                let entries = &mut backlog.entries;
+                backlog.expiries.retain(|&(_, m)| entries.get_mut(entries.rank(m)).is_some());
             }
+            if !mem::replace(&mut backlog.has_dropped, true) {
+                self.effects.push_back(Effect::Warn(Warning::Dropping(backlog.source.clone())));
+            }
+            self.consume(key, &entry);
         }
     }
 }

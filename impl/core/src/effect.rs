@@ -2,28 +2,66 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use refmq_terms::{
     ConnectionId, ConsumerId, OpId,
     stored::{Batch, Sequence},
 };
 
-use crate::{FormatError, Message};
+use crate::{AddressBuf, FormatError, Message};
 
 /// One thing for the caller to do.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
     /// Tell this client.
     Client(ConnectionId, Event),
-    /// A request of this connection waits. Later ones queue behind it in memory, so stop reading.
+    /// Further requests of this connection would queue in memory, so stop reading.
     Pause(ConnectionId),
-    /// No request of this connection waits any more.
+    /// Read from this connection again.
     Resume(ConnectionId),
     /// Append this batch to the store.
     Write(Batch),
     /// Ask the store for this payload.
     Load(Sequence),
+    /// Tell temporary space. There is none of this if `tempUsage` is 0.
+    Spill(Spill),
+    /// Log this.
+    Warn(Warning),
     /// The core has stopped for good, and confirms nothing more.
     Halt(Halt),
+}
+
+/// Work for temporary space, to be done in order. Nothing there need survive a crash.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Spill {
+    /// Keep this payload.
+    Write(Sequence, Bytes),
+    /// Give it back, as the store would.
+    Load(Sequence),
+    /// Forget it.
+    Free(Sequence),
+}
+
+/// What an operator should know.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Warning {
+    /// A producer waits at this limit.
+    #[error("a send of connection {0} waits until consumers make room, because {1} is reached")]
+    Blocked(ConnectionId, &'static str),
+    /// A subscriber has passed the pending-message limit for the first time.
+    #[error("a slow subscriber to {0} is losing its oldest messages to the pending-message limit")]
+    Dropping(AddressBuf),
+}
+
+/// Why a core cannot be built.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum StartError {
+    /// The store holds a definition that cannot be read.
+    #[error("a stored queue or subscription cannot be read: {0}")]
+    Definition(#[from] FormatError),
+    /// The settings hold a selector that cannot be read.
+    #[error("the selector of a filtered destination cannot be read: {0}")]
+    Selector(#[from] refmq_selector::ParseError),
 }
 
 /// What a client hears.
@@ -39,6 +77,8 @@ pub enum Event {
     Recall(ConsumerId),
     /// The consumer's pull found nothing.
     NoMessage(ConsumerId),
+    /// The browser has been shown all that it will be.
+    Browsed(ConsumerId),
     /// The connection has ended: with a reason, if no request of its own ended it.
     Closed(Option<Refusal>),
 }
@@ -52,6 +92,8 @@ pub struct Delivery {
     pub sequence: Sequence,
     /// How often it may have been seen before. `JMSRedelivered` is set if this is not 0.
     pub redeliveries: u16,
+    /// `JMSXGroupFirstForConsumer`.
+    pub first_of_group: bool,
     /// The message.
     pub message: Message,
 }
@@ -73,6 +115,27 @@ pub enum Halt {
 /// Why a request was turned down.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
+    /// The login is wrong, or missing where one is needed. It does not say which.
+    #[error("the user name or the password is not valid")]
+    NotAuthenticated,
+    /// The user lacks the right to do this to the destination.
+    #[error("the user is not authorized to {0} {1}")]
+    NotAuthorized(&'static str, AddressBuf),
+    /// The name cannot be used for this, for this reason.
+    #[error("{0} {1}")]
+    InvalidDestination(AddressBuf, &'static str),
+    /// The temporary destination was deleted, or never created.
+    #[error("the temporary destination {0} does not exist")]
+    UnknownDestination(AddressBuf),
+    /// Only its own connection may consume from a temporary destination, or delete it.
+    #[error("the temporary destination {0} belongs to another connection")]
+    ForeignTemporary(AddressBuf),
+    /// The temporary destination has a consumer, or messages that a session has yet to settle.
+    #[error("the temporary destination {0} is in use")]
+    DestinationInUse(AddressBuf),
+    /// A browser names a topic.
+    #[error("only a queue can be browsed")]
+    BrowsedTopic,
     /// Another connection has the client id.
     #[error("the client id {0:?} is in use by another connection")]
     ClientIdInUse(Arc<str>),
@@ -97,8 +160,8 @@ pub enum Refusal {
     /// The connection has no client id.
     #[error("a durable subscription needs a connection with a client id")]
     NoClientId,
-    /// A durable subscription names a queue.
-    #[error("a durable subscription needs a topic, not a queue")]
+    /// A durable subscription names a queue or a temporary topic.
+    #[error("a durable subscription needs a topic, not a queue or a temporary destination")]
     DurableQueue,
     /// The consumer does not hold the message.
     #[error("the message was not delivered to this consumer, or is already acknowledged")]
@@ -117,9 +180,9 @@ pub enum Refusal {
         /// Its value.
         value: usize,
     },
-    /// A send waited for memory, and no consumer freed any.
-    #[error("the memory for non-persistent messages is full, and no consumer is freeing it")]
-    NoRoom,
+    /// A send found no room under this limit, and may wait no longer.
+    #[error("there is no room for the message: {0} is reached")]
+    NoRoom(&'static str),
     /// A subscriber held up its topic.
     #[error("the subscriber to the topic {0:?} is too far behind, and has stopped consuming")]
     StuckSubscriber(Arc<str>),

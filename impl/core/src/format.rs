@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 
 /// Stored bytes that this build cannot read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -21,8 +21,18 @@ pub enum FormatError {
 /// What a stored backlog is.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Definition<'a> {
-    Queue { name: &'a str },
-    Durable { topic: &'a str, client_id: &'a str, name: &'a str },
+    Queue {
+        name: &'a str,
+    },
+    Durable {
+        topic: &'a str,
+        client_id: &'a str,
+        name: &'a str,
+        /// Its text, and whether it converts text to numbers and booleans.
+        #[serde(borrow)]
+        selector: Option<(&'a str, bool)>,
+        no_local: bool,
+    },
 }
 
 /// What a stored definition stands for, in words.
@@ -32,7 +42,7 @@ pub(crate) enum Definition<'a> {
 pub fn describe_backlog(definition: &[u8]) -> Result<String, FormatError> {
     Ok(match take_versioned(definition)?.0 {
         Definition::Queue { name } => format!("queue {name}"),
-        Definition::Durable { topic, client_id, name } => {
+        Definition::Durable { topic, client_id, name, .. } => {
             format!("subscription {name} of client {client_id} to topic {topic}")
         }
     })

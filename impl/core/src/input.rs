@@ -1,13 +1,14 @@
 //! All that the core can be told.
 
-use std::{sync::Arc, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
+use refmq_selector::Selector;
 use refmq_terms::{
-    AckMode, ConnectionId, ConsumerId, Destination, OpId, SessionId, TxId,
+    AckMode, ConnectionId, ConsumerId, OpId, SessionId, TxId,
     stored::{Sequence, StoreEvent},
 };
 
-use crate::Message;
+use crate::{AddressBuf, Message};
 
 /// One thing that happened. An input about a connection that has ended is ignored.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,7 +40,7 @@ pub enum Input {
     },
     /// A connection broke. It hears nothing more, and all that it was dispatched counts as seen.
     Lost(ConnectionId),
-    /// The store has something to say.
+    /// The store has something to say, or temporary space has loaded a payload or failed.
     Store(StoreEvent),
     /// Time has passed.
     Tick,
@@ -50,10 +51,27 @@ pub enum Input {
 pub struct ConnectOptions {
     /// The JMS client id, which one connection can hold at a time.
     pub client_id: Option<Arc<str>>,
+    /// Who it says that it is.
+    pub credentials: Credentials,
     /// What follows a refused request.
     pub on_refusal: OnRefusal,
     /// Dispatch stops while this much is on its way out, until [`Input::Written`].
     pub output_window_bytes: Option<usize>,
+}
+
+/// A login. One with neither part is anonymous.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Credentials {
+    /// The user's name.
+    pub user: Option<Box<str>>,
+    /// The password, which `Debug` leaves out.
+    pub password: Option<Box<str>>,
+}
+
+impl fmt::Debug for Credentials {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Credentials").field("user", &self.user).finish_non_exhaustive()
+    }
 }
 
 /// What follows a refused request.
@@ -87,6 +105,10 @@ pub enum Request {
     },
     /// Deletes this client's durable subscription of this name, with its messages.
     Unsubscribe(Arc<str>),
+    /// Creates a temporary destination, unless this connection already has it.
+    CreateTemporary(AddressBuf),
+    /// Deletes a temporary destination of this connection, with its messages.
+    DeleteTemporary(AddressBuf),
     /// Sends a message to the destination in its head.
     Send {
         /// The producer's session.
@@ -157,14 +179,54 @@ pub struct Subscribe {
     pub session: SessionId,
     /// An id that no consumer of any connection has.
     pub consumer: ConsumerId,
-    /// What it consumes.
-    pub from: Destination,
+    /// What it consumes: a name, a wildcard or a list.
+    pub from: AddressBuf,
     /// How it acknowledges.
     pub mode: AckMode,
-    /// The durable subscription to create or resume. One on another topic is replaced.
+    /// The durable subscription to create or resume. One with another topic, selector or
+    /// `no_local` is replaced.
     pub durable: Option<Arc<str>>,
-    /// How many unseen messages it may hold. With 0 it gets messages only by pulling.
-    pub prefetch: u32,
+    /// How many unseen messages it may hold. With 0 it gets messages only by pulling. With
+    /// none, the policy says.
+    pub prefetch: Option<u32>,
+    /// Which messages it wants.
+    pub selector: Option<Selector>,
+    /// Whether to leave out what its connection publishes to its topics, or for a durable
+    /// subscription, what its client id does.
+    pub no_local: bool,
+    /// Whether it wants all of a queue's messages or none.
+    pub exclusive: bool,
+    /// A queue's messages go to those of the highest priority that have room.
+    pub priority: u8,
+    /// Whether it is only shown a queue's messages, and then gets
+    /// [`Event::Browsed`](crate::Event::Browsed). Its acks only free places in its prefetch.
+    pub browser: bool,
+}
+
+impl Subscribe {
+    /// A consumer with no options.
+    pub fn new(
+        session: SessionId,
+        consumer: ConsumerId,
+        from: impl Into<AddressBuf>,
+        mode: AckMode,
+    ) -> Self {
+        let (durable, prefetch, selector, no_local, exclusive, priority, browser) =
+            Default::default();
+        Self {
+            session,
+            consumer,
+            from: from.into(),
+            mode,
+            durable,
+            prefetch,
+            selector,
+            no_local,
+            exclusive,
+            priority,
+            browser,
+        }
+    }
 }
 
 /// See [`Request::Ack`].
@@ -208,6 +270,8 @@ pub enum Cover {
 pub enum Verdict {
     /// They are consumed.
     Consume,
-    /// Persistent ones move to the dead-letter queue, and the others are discarded.
+    /// They come again after the delay of `redeliveryPlugin`, or else become dead letters.
     Reject,
+    /// They expired in the client's buffer. With [`Cover::Range`], this works in every mode.
+    Expire,
 }

@@ -4,14 +4,17 @@ use std::{collections::VecDeque, mem};
 
 use refmq_terms::stored::{BacklogId, Batch, BatchId, Record, Recovered, Sequence};
 
-use crate::format::{self, Definition};
+use crate::{
+    entry::SEQUENCE_STEP,
+    format::{self, Definition},
+};
 
 /// What a record counts for towards the unsynced limit, beside its payload.
 const RECORD_OVERHEAD_BYTES: usize = 64;
 
 /// Each incarnation numbers its messages from its own multiple of this, so that even a message
 /// that was never stored does not share its sequence with a later one.
-const SEQUENCES_PER_INCARNATION: u64 = 1 << 40;
+const SEQUENCES_PER_INCARNATION: u64 = 1 << 45;
 
 /// Where the ledger stood when a batch was sealed.
 #[derive(Clone, Copy, Default)]
@@ -33,10 +36,13 @@ pub(crate) struct Ledger {
 
 impl Ledger {
     pub(crate) fn new(recovered: &Recovered) -> Self {
-        let earlier_incarnations = recovered.incarnation.saturating_sub(1) % (1 << 23);
-        let first = Sequence(earlier_incarnations * SEQUENCES_PER_INCARNATION + 1);
-        let start =
-            Position { next_sequence: first.max(recovered.next_sequence), ..Position::default() };
+        let earlier_incarnations = recovered.incarnation.saturating_sub(1) % (1 << 18);
+        let first =
+            (earlier_incarnations * SEQUENCES_PER_INCARNATION + 1).max(recovered.next_sequence.0);
+        let start = Position {
+            next_sequence: Sequence(first.next_multiple_of(SEQUENCE_STEP)),
+            ..Position::default()
+        };
         Self {
             records: Vec::new(),
             current: start,
@@ -47,9 +53,15 @@ impl Ledger {
         }
     }
 
-    pub(crate) fn next_sequence(&mut self) -> Sequence {
-        let next = Sequence(self.current.next_sequence.0 + 1);
-        mem::replace(&mut self.current.next_sequence, next)
+    /// The sequence of a new message, with these low bits.
+    pub(crate) fn next_sequence(&mut self, bits: u64) -> Sequence {
+        let next = Sequence(self.current.next_sequence.0 + SEQUENCE_STEP);
+        Sequence(mem::replace(&mut self.current.next_sequence, next).0 | bits)
+    }
+
+    /// Above every message so far, and at or below every later one.
+    pub(crate) fn upcoming_sequence(&self) -> Sequence {
+        self.current.next_sequence
     }
 
     pub(crate) fn declare(&mut self, definition: &Definition<'_>) -> BacklogId {

@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-/// What the core allows. Sizes of messages in memory include a fixed overhead for each.
-///
-/// A limit on memory stops the next message, so the last one admitted may overshoot it.
+/// The bounds that a configuration file has no words for. The space that messages take is bounded
+/// by the usage and the policies in [`Settings`](crate::Settings).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
-    /// The longest destination name, client id or subscription name.
+    /// The longest destination name or list, client id, subscription name or group id.
     pub name_size_max_bytes: usize,
     /// The largest encoded message.
     pub message_size_max_bytes: u32,
@@ -23,23 +22,24 @@ pub struct Limits {
     pub entries_max: usize,
     /// The most that one transaction, or one rejection, may keep in memory.
     pub transaction_size_max_bytes: usize,
-    /// The most that all open transactions together may keep in memory.
-    pub uncommitted_max_bytes: usize,
-    /// Requests that write wait while this much is not yet durable.
+    /// The most pairs of a consumer and a queue or subscription that it takes from.
+    pub attachments_max: usize,
+    /// The most temporary destinations of one connection.
+    pub temporaries_max: usize,
+    /// The most message groups that a queue remembers. Beyond it, the older half is forgotten.
+    pub groups_max: usize,
+    /// The most that the further copies of one send to several destinations may take.
+    pub copies_max_bytes: usize,
+    /// Requests that write wait while this much, or a quarter of `memoryUsage`, is not yet durable.
     pub unsynced_max_bytes: usize,
-    /// Bodies of stored messages kept in memory. Beyond it, each backlog loads one at a time.
+    /// The most memory for bodies that are also on disk, within a quarter of `memoryUsage`. Beyond
+    /// it, each backlog loads one at a time.
     pub cache_max_bytes: usize,
-    /// Producers wait while this much is held only in memory, by all backlogs together.
-    pub memory_max_bytes: usize,
-    /// Producers wait while one queue or subscription holds this much only in memory.
-    pub backlog_memory_max_bytes: usize,
-    /// Publishers wait while this much awaits dispatch to a non-durable topic subscriber.
-    pub subscriber_lag_max_bytes: usize,
-    /// A non-durable subscriber that publishers wait for is disconnected once it has made no
-    /// progress for this long.
-    pub subscriber_stall_max: Duration,
-    /// A producer that waits for memory is refused once no consumer has helped for this long.
-    pub producer_wait_max: Duration,
+    /// A connection is not read while more than this waits behind a blocked send.
+    pub parked_max_bytes: usize,
+    /// Where producers wait for ever, one that may itself hold the room is refused after this long:
+    /// a transaction that fills memory or has acks, or a client that is closing.
+    pub deadlock_wait_max: Duration,
 }
 
 impl Default for Limits {
@@ -53,14 +53,14 @@ impl Default for Limits {
             backlogs_max: 100_000,
             entries_max: 50_000_000,
             transaction_size_max_bytes: 128 << 20,
-            uncommitted_max_bytes: 512 << 20,
+            attachments_max: 1_000_000,
+            temporaries_max: 4096,
+            groups_max: 16_384,
+            copies_max_bytes: 256 << 20,
             unsynced_max_bytes: 16 << 20,
             cache_max_bytes: 64 << 20,
-            memory_max_bytes: 512 << 20,
-            backlog_memory_max_bytes: 128 << 20,
-            subscriber_lag_max_bytes: 16 << 20,
-            subscriber_stall_max: Duration::from_secs(5),
-            producer_wait_max: Duration::from_secs(30),
+            parked_max_bytes: 1 << 20,
+            deadlock_wait_max: Duration::from_secs(30),
         }
     }
 }

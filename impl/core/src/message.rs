@@ -6,45 +6,9 @@
 use std::{fmt, iter};
 
 use bytes::Bytes;
-use refmq_terms::{Destination, DestinationKind};
 use serde::{Deserialize, Serialize};
 
-use crate::{FormatError, format};
-
-/// A destination, as a message names it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Address<'a> {
-    /// The queue of this name.
-    Queue(&'a str),
-    /// The topic of this name.
-    Topic(&'a str),
-}
-
-impl<'a> Address<'a> {
-    /// The name.
-    pub fn name(self) -> &'a str {
-        let (Self::Queue(name) | Self::Topic(name)) = self;
-        name
-    }
-}
-
-impl<'a> From<&'a Destination> for Address<'a> {
-    fn from(destination: &'a Destination) -> Self {
-        match destination.kind {
-            DestinationKind::Queue => Self::Queue(&destination.name),
-            DestinationKind::Topic => Self::Topic(&destination.name),
-        }
-    }
-}
-
-impl From<Address<'_>> for Destination {
-    fn from(address: Address<'_>) -> Self {
-        match address {
-            Address::Queue(name) => Self::queue(name),
-            Address::Topic(name) => Self::topic(name),
-        }
-    }
-}
+use crate::{Address, FormatError, format};
 
 /// The headers that every message has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,11 +18,11 @@ pub struct Head<'a> {
     pub destination: Address<'a>,
     /// `JMSDeliveryMode`.
     pub persistent: bool,
-    /// `JMSPriority`, from 0 to 9. It is carried, and does not affect dispatch.
+    /// `JMSPriority`, from 0 to 9. It orders dispatch only under `prioritizedMessages`.
     pub priority: u8,
     /// `JMSTimestamp`.
     pub timestamp_ms: u64,
-    /// `JMSExpiration`, or 0 for never. It is carried, and does not affect dispatch.
+    /// `JMSExpiration`, by the clock that the core is given, or 0 for never.
     pub expires_ms: u64,
     /// How to read the body.
     pub body_kind: BodyKind,
@@ -98,10 +62,14 @@ pub enum Field<'a> {
     Type(&'a str),
     /// `JMSReplyTo`.
     ReplyTo(Address<'a>),
-    /// Where a dead letter was first sent.
+    /// Where a dead letter failed, or where a forwarded message was sent.
     OriginalDestination(Address<'a>),
     /// The store id of a broker that the message passed through. In order, these are its path.
     Broker(u128),
+    /// `JMSXGroupID` and `JMSXGroupSeq`, which closes the group if it is negative.
+    Group(&'a str, i32),
+    /// The broker's mark on a dead letter. A protocol neither shows it nor takes it from a client.
+    DeadLetter,
 }
 
 /// The value of a property, in its JMS type.

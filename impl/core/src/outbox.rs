@@ -4,7 +4,7 @@ use std::{collections::VecDeque, time::Duration};
 
 use refmq_terms::{ConnectionId, stored::BatchId};
 
-use crate::{Core, Effect, Event, backlog::MESSAGE_OVERHEAD_BYTES};
+use crate::{Core, Effect, Event};
 
 pub(crate) struct Outbox {
     /// Events that wait for a batch, or behind one that does.
@@ -49,7 +49,7 @@ impl Outbox {
 
 fn footprint(event: &Event) -> usize {
     match event {
-        Event::Deliver(delivery) => delivery.message.payload().len() + MESSAGE_OVERHEAD_BYTES,
+        Event::Deliver(delivery) => delivery.message.footprint() as usize,
         _ => 0,
     }
 }

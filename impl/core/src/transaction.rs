@@ -6,11 +6,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use refmq_terms::{AckMode, TxId};
+use refmq_terms::{AckMode, ConnectionId, TxId, config::WhenFull};
 
 use crate::{
-    Core, Message, Refusal, Verdict, acknowledgement::Place, backlog::MESSAGE_OVERHEAD_BYTES,
-    connection::SessionKey, limits::within,
+    AddressBuf, Core, Message, Refusal, Request, Verdict,
+    acknowledgement::Place,
+    admission::{Space, Wait},
+    connection::SessionKey,
+    limits::within,
 };
 
 /// What an ack counts for towards the size of its transaction.
@@ -21,6 +24,8 @@ pub(crate) struct Transaction {
     pub(crate) sends: Vec<Message>,
     claims: BTreeMap<Place, Verdict>,
     size_bytes: usize,
+    /// What it sends to each destination whose `memoryLimit` refuses producers.
+    refusable_bytes: BTreeMap<AddressBuf, u64>,
     /// Whether a part of it was refused, so that it cannot commit.
     pub(crate) doomed: bool,
 }
@@ -49,7 +54,7 @@ impl Core {
         if open.contains_key(&id) {
             return Err(Refusal::IdInUse);
         }
-        within!(self.limits, transactions_max, open.len() + 1)?;
+        within!(self.settings.limits, transactions_max, open.len() + 1)?;
         self.session_mut(session)?.transactions.insert(id, Transaction::default());
         Ok(())
     }
@@ -62,12 +67,37 @@ impl Core {
         bytes: usize,
     ) -> Result<&mut Transaction, Refusal> {
         let size_bytes = self.transaction(session, id)?.size_bytes + bytes;
-        within!(self.limits, transaction_size_max_bytes, size_bytes)?;
-        within!(self.limits, uncommitted_max_bytes, self.uncommitted_bytes + bytes)?;
-        self.uncommitted_bytes += bytes;
+        within!(self.settings.limits, transaction_size_max_bytes, size_bytes)?;
+        self.bodies.uncommitted_bytes += bytes as u64;
         let transaction = self.transaction_mut(session, id)?;
         transaction.size_bytes = size_bytes;
         Ok(transaction)
+    }
+
+    /// What a send in a transaction must wait for. It is refused if only commits could make room.
+    pub(crate) fn room_to_stage(
+        &self,
+        session: SessionKey,
+        id: TxId,
+        message: &Message,
+    ) -> Result<Option<Wait>, Refusal> {
+        self.transaction(session, id)?;
+        if self.bodies.uncommitted_bytes + message.footprint() > self.settings.memory_bytes() {
+            return Err(Refusal::NoRoom("memoryUsage"));
+        }
+        Ok(self.is_full(Space::Memory).then(|| {
+            let policy = self.settings.policy(message.head().destination);
+            Wait::Room(Space::Memory, policy.when_full(&self.settings.config.usage))
+        }))
+    }
+
+    /// Whether a request is part of a transaction that keeps memory or messages from being freed.
+    pub(crate) fn holds_room(&self, id: ConnectionId, request: &Request) -> bool {
+        let Some((session, transaction)) = request.transaction() else { return false };
+        let session = SessionKey(id, session);
+        matches!(request, Request::Send { .. })
+            || self.transaction(session, transaction).is_ok_and(|open| !open.claims.is_empty())
+            || self.seen_in(session, AckMode::Transacted).is_ok_and(|seen| !seen.is_empty())
     }
 
     pub(crate) fn stage(
@@ -76,8 +106,21 @@ impl Core {
         id: TxId,
         message: Message,
     ) -> Result<(), Refusal> {
-        let bytes = message.payload().len() + MESSAGE_OVERHEAD_BYTES;
-        self.grow(session, id, bytes)?.sends.push(message);
+        if self.settings.ever_fails_at_once() {
+            let to = message.head().destination;
+            let policy = self.settings.policy(to);
+            let fails = policy.producer_flow_control
+                && policy.when_full(&self.settings.config.usage) == WhenFull::Fail;
+            if let Some(limit_bytes) = policy.memory_limit_bytes.filter(|_| fails) {
+                let sent = &mut self.transaction_mut(session, id)?.refusable_bytes;
+                let sent_bytes = sent.entry(to.into()).or_default();
+                if *sent_bytes >= limit_bytes {
+                    return Err(Refusal::NoRoom("memoryLimit"));
+                }
+                *sent_bytes += message.footprint();
+            }
+        }
+        self.grow(session, id, message.footprint() as usize)?.sends.push(message);
         Ok(())
     }
 
@@ -91,7 +134,7 @@ impl Core {
     ) -> Result<(), Refusal> {
         let bytes = match verdict {
             Verdict::Consume => places.len() * CLAIM_BYTES,
-            Verdict::Reject => self.footprint_of(places),
+            Verdict::Reject | Verdict::Expire => self.footprint_of(places),
         };
         self.grow(session, id, bytes)?.claims.extend(places.iter().map(|&place| (place, verdict)));
         for &(id, turn) in places {
@@ -117,7 +160,7 @@ impl Core {
     fn end_transaction(&mut self, session: SessionKey, id: TxId) -> Result<Transaction, Refusal> {
         let open = &mut self.session_mut(session)?.transactions;
         let transaction = open.remove(&id).ok_or(Refusal::UnknownTransaction)?;
-        self.uncommitted_bytes -= transaction.size_bytes;
+        self.bodies.uncommitted_bytes -= transaction.size_bytes as u64;
         Ok(transaction)
     }
 
@@ -131,7 +174,7 @@ impl Core {
             self.settle(place, Verdict::Consume);
         }
         for message in transaction.sends {
-            self.publish(&message);
+            self.publish(&message, Some(session.0));
         }
         Ok(())
     }

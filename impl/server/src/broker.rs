@@ -1,96 +1,36 @@
 //! A running broker: its thread, and the ways to stop it.
 
 use std::{
-    net::{Ipv4Addr, SocketAddr},
-    path::PathBuf,
+    net::SocketAddr,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
-    thread::{self, JoinHandle},
+    thread::JoinHandle,
 };
 
-use mio::{Poll, Waker, net::TcpListener};
-use refmq_store::{Journal, MemoryStore, Opened, Options, Store};
+use mio::Waker;
 
-use crate::{
-    Limits, ServeError,
-    node::Node,
-    sockets::{Sockets, WAKER},
-};
-
-/// The settings of a broker that is about to start.
-#[derive(Clone, Debug)]
-#[must_use = "nothing runs until `start`"]
-pub struct Builder {
-    stomp: SocketAddr,
-    data: Option<PathBuf>,
-    limits: Limits,
-}
-
-impl Builder {
-    /// Listens for STOMP here, instead of on a free port of the loopback interface.
-    pub fn stomp(self, address: SocketAddr) -> Self {
-        Self { stomp: address, ..self }
-    }
-
-    /// Keeps a journal in this directory, instead of keeping everything in memory.
-    pub fn data(self, directory: impl Into<PathBuf>) -> Self {
-        Self { data: Some(directory.into()), ..self }
-    }
-
-    /// Uses these limits, instead of the default ones.
-    pub fn limits(self, limits: Limits) -> Self {
-        Self { limits, ..self }
-    }
-
-    /// Recovers the store, and serves on a new thread. Clients can connect once this returns.
-    ///
-    /// # Errors
-    /// If the address cannot be bound, or the store cannot be opened.
-    pub fn start(self) -> Result<Broker, ServeError> {
-        let cannot_listen = |error| ServeError::Listen(self.stomp, error);
-        let listener = TcpListener::bind(self.stomp).map_err(cannot_listen)?;
-        let stomp = listener.local_addr().map_err(cannot_listen)?;
-        let poll = Poll::new().map_err(ServeError::EventLoop)?;
-        let waker = Waker::new(poll.registry(), WAKER).map_err(ServeError::EventLoop)?;
-        let signal = Arc::new(Signal { stop: AtomicBool::new(false), waker });
-        let node = match &self.data {
-            Some(directory) => {
-                let signal = signal.clone();
-                self.node(Journal::open(directory, Options::default(), move || signal.wake())?)?
-            }
-            // It answers within the node's own turn, so there is nobody to wake.
-            None => self.node(MemoryStore::open(|| {}))?,
-        };
-        let sockets = Sockets::new(poll, listener, node, self.limits.connections_max)
-            .map_err(ServeError::EventLoop)?;
-        let stop = StopHandle(signal.clone());
-        let thread = (thread::Builder::new().name("refmq".into()))
-            .spawn(move || sockets.serve(&signal.stop))
-            .map_err(ServeError::EventLoop)?;
-        Ok(Broker { stomp, stop, thread: Some(thread) })
-    }
-
-    fn node(&self, opened: Opened<impl Store + 'static>) -> Result<Node, ServeError> {
-        for finding in &opened.report.findings {
-            log::info!("journal: {finding}");
-        }
-        Node::new(Box::new(opened.store), opened.recovered, self.limits)
-            .map_err(ServeError::Definition)
-    }
-}
+use crate::{Builder, ServeError};
 
 /// A broker that serves on a thread of its own. Dropping it stops it, and logs any error.
 #[derive(Debug)]
 #[must_use = "the broker stops when this is dropped"]
 pub struct Broker {
-    stomp: SocketAddr,
+    stomp: Vec<SocketAddr>,
     stop: StopHandle,
     thread: Option<JoinHandle<Result<(), ServeError>>>,
 }
 
 impl Broker {
+    pub(crate) fn new(
+        stomp: Vec<SocketAddr>,
+        signal: Arc<Signal>,
+        thread: JoinHandle<Result<(), ServeError>>,
+    ) -> Self {
+        Self { stomp, stop: StopHandle(signal), thread: Some(thread) }
+    }
+
     /// Starts a broker that keeps everything in memory, on a free port of the loopback interface.
     ///
     /// # Errors
@@ -101,12 +41,17 @@ impl Broker {
 
     /// The settings of [`start`](Self::start), to change.
     pub fn builder() -> Builder {
-        Builder { stomp: (Ipv4Addr::LOCALHOST, 0).into(), data: None, limits: Limits::default() }
+        Builder::new()
     }
 
-    /// Where it listens for STOMP.
+    /// Where it listens for STOMP: the first place, if there are several.
     pub fn stomp_address(&self) -> SocketAddr {
-        self.stomp
+        self.stomp[0]
+    }
+
+    /// Every place where it listens for STOMP, in the order of its connectors.
+    pub fn stomp_addresses(&self) -> &[SocketAddr] {
+        &self.stomp
     }
 
     /// A way to stop it from another thread.
@@ -160,13 +105,17 @@ impl StopHandle {
 }
 
 #[derive(Debug)]
-struct Signal {
-    stop: AtomicBool,
+pub(crate) struct Signal {
+    pub(crate) stop: AtomicBool,
     waker: Waker,
 }
 
 impl Signal {
-    fn wake(&self) {
+    pub(crate) fn new(waker: Waker) -> Self {
+        Self { stop: AtomicBool::new(false), waker }
+    }
+
+    pub(crate) fn wake(&self) {
         if let Err(error) = self.waker.wake() {
             log::error!("cannot wake the event loop: {error}");
         }

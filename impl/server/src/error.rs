@@ -1,8 +1,8 @@
 //! Why a broker cannot start, or has stopped.
 
-use std::{io, net::SocketAddr};
+use std::{io, net::SocketAddr, path::PathBuf};
 
-use refmq_core::{FormatError, Halt};
+use refmq_core::{Halt, StartError};
 
 /// Why a broker cannot start, or has stopped. Each message holds its cause.
 #[derive(Debug, thiserror::Error)]
@@ -14,9 +14,18 @@ pub enum ServeError {
     /// The store cannot be opened.
     #[error(transparent)]
     Open(#[from] refmq_store::Error),
-    /// The store holds a definition that cannot be read.
-    #[error("a stored queue or subscription cannot be read: {0}")]
-    Definition(FormatError),
+    /// The host of a connector is unknown.
+    #[error("cannot find the host {0:?} to listen on: {1}")]
+    Resolve(String, io::Error),
+    /// The configuration has no connector.
+    #[error("there is nowhere to listen: add a stomp:// transport connector")]
+    NoConnector,
+    /// The directory cannot be used for temporary space.
+    #[error("cannot keep temporary files in {}: {}", .0.display(), .1)]
+    Temp(PathBuf, io::Error),
+    /// The store or the configuration holds something that cannot be read.
+    #[error(transparent)]
+    Start(#[from] StartError),
     /// The store failed while the broker ran. All that was confirmed is durable.
     #[error(transparent)]
     Halted(#[from] Halt),

@@ -12,12 +12,15 @@
 //! broker but for sockets and the clock. Nothing in this crate decides a delivery.
 
 mod broker;
+mod builder;
 mod error;
 mod limits;
+mod listeners;
 pub mod node;
 mod sockets;
 mod stomp;
 
-pub use broker::{Broker, Builder, StopHandle};
+pub use broker::{Broker, StopHandle};
+pub use builder::Builder;
 pub use error::ServeError;
 pub use limits::Limits;

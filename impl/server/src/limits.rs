@@ -5,7 +5,7 @@ use std::time::Duration;
 /// What the server allows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
-    /// The limits on destinations, transactions and messages in memory.
+    /// The limits on names, destinations and transactions.
     pub core: refmq_core::Limits,
     /// The limits on one frame.
     pub frames: refmq_wire::stomp::Limits,

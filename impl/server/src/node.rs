@@ -9,6 +9,7 @@
 mod link;
 mod output;
 mod reading;
+mod spool;
 mod timers;
 
 use std::{
@@ -17,10 +18,14 @@ use std::{
     time::Duration,
 };
 
-use refmq_core::{Core, Effect, Event, FormatError, Halt, Input};
+use refmq_core::{Core, Effect, Event, Halt, Input, Settings, StartError, Usage};
 use refmq_store::Store;
-use refmq_terms::{ConnectionId, stored::Recovered};
+use refmq_terms::{
+    ConnectionId,
+    stored::{Recovered, StoreEvent},
+};
 
+pub use self::spool::Spool;
 use self::{
     link::{Link, Stage},
     output::Spares,
@@ -49,6 +54,9 @@ pub struct Node {
     now: Duration,
     core: Core,
     store: Box<dyn Store>,
+    spool: Option<Spool>,
+    /// What the spool has answered.
+    unspooled: VecDeque<StoreEvent>,
     halt: Option<Halt>,
     context: Context,
     links: BTreeMap<ConnectionId, Box<Link>>,
@@ -63,7 +71,7 @@ pub struct Node {
 }
 
 impl Node {
-    /// A node over a store that has just been opened, and what it recovered.
+    /// A node with no configuration, over a store that has just been opened and what it recovered.
     ///
     /// # Errors
     /// If the definition of a stored queue or subscription cannot be read.
@@ -71,13 +79,37 @@ impl Node {
         store: Box<dyn Store>,
         recovered: Recovered,
         limits: Limits,
-    ) -> Result<Self, FormatError> {
+    ) -> Result<Self, StartError> {
+        Self::configured(store, None, recovered, limits, Settings::default())
+    }
+
+    /// A node with these settings, whose own limits give way to `limits.core`. With no spool,
+    /// nothing spills.
+    ///
+    /// # Errors
+    /// If the definition of a stored queue or subscription, or a selector in the settings, cannot
+    /// be read.
+    pub fn configured(
+        store: Box<dyn Store>,
+        spool: Option<Spool>,
+        recovered: Recovered,
+        limits: Limits,
+        mut settings: Settings,
+    ) -> Result<Self, StartError> {
+        settings.limits = limits.core;
+        if spool.is_none() {
+            settings.config.usage.temp_bytes = Some(0);
+        }
+        let incarnation = recovered.incarnation;
+        let core = Core::new(recovered, settings)?;
         let mut node = Self {
             limits,
             now: Duration::ZERO,
-            context: Context::new(recovered.store, limits.output_window_bytes),
-            core: Core::new(recovered, limits.core)?,
+            context: Context::new(core.id_prefix(), incarnation, limits.output_window_bytes),
+            core,
             store,
+            spool,
+            unspooled: VecDeque::new(),
             halt: None,
             links: BTreeMap::new(),
             accepted: 0,
@@ -93,10 +125,22 @@ impl Node {
 
     /// Takes a new STOMP connection. No id is given twice.
     pub fn accept(&mut self, now: Duration) -> ConnectionId {
+        self.accept_with(None, now)
+    }
+
+    /// Takes a new STOMP connection, whose connector may have a frame size of its own.
+    pub fn accept_with(
+        &mut self,
+        frame_size_max_bytes: Option<usize>,
+        now: Duration,
+    ) -> ConnectionId {
+        let mut limits = self.limits;
+        limits.frames.frame_size_max_bytes =
+            frame_size_max_bytes.unwrap_or(limits.frames.frame_size_max_bytes);
         self.now = now;
         self.accepted += 1;
         let id = ConnectionId(self.accepted);
-        self.links.insert(id, Box::new(Link::new(id, &self.limits, now)));
+        self.links.insert(id, Box::new(Link::new(id, &limits, now)));
         self.arm(id);
         id
     }
@@ -163,6 +207,11 @@ impl Node {
         timer.into_iter().chain(self.core.next_deadline()).min()
     }
 
+    /// The space that messages take now.
+    pub fn usage(&self) -> Usage {
+        self.core.usage()
+    }
+
     /// Ends every connection with an ERROR, behind the answers that it is still owed.
     pub fn shut_down(&mut self, now: Duration) {
         self.now = now;
@@ -187,13 +236,14 @@ impl Node {
     /// # Errors
     /// If the store cannot do that. What was confirmed is durable in any case.
     pub fn close(self) -> io::Result<()> {
-        self.store.close()
+        self.store.close()?;
+        self.spool.map_or(Ok(()), |mut spool| spool.clear())
     }
 
     fn hear_store(&mut self) -> bool {
         let mut heard = false;
         while self.halt.is_none()
-            && let Some(event) = self.store.poll()
+            && let Some(event) = self.unspooled.pop_front().or_else(|| self.store.poll())
         {
             self.tell(Input::Store(event));
             heard = true;
@@ -212,6 +262,11 @@ impl Node {
                 Effect::Client(id, event) => self.pass_on(id, event),
                 Effect::Write(batch) => self.store.append(batch),
                 Effect::Load(message) => self.store.load(message),
+                Effect::Spill(spill) => {
+                    let spool = self.spool.as_mut().expect("with no spool, tempUsage is 0");
+                    self.unspooled.extend(spool.work(spill));
+                }
+                Effect::Warn(warning) => log::warn!("{warning}"),
                 Effect::Pause(id) => self.set_paused(id, true),
                 Effect::Resume(id) => self.set_paused(id, false),
                 Effect::Halt(halt) => self.halt = Some(halt),

@@ -12,27 +12,23 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use mio::{
-    Events, Interest, Poll, Token,
-    event::Event,
-    net::{TcpListener, TcpStream},
-};
+use mio::{Events, Interest, Poll, Token, event::Event, net::TcpStream};
 use refmq_terms::ConnectionId;
 use rustc_hash::FxHashMap;
 
 use crate::{
     ServeError,
+    listeners::Listener,
     node::{Node, Notice},
 };
 
 /// Connections have their ids as tokens, from 1.
 pub(crate) const WAKER: Token = Token(0);
-const LISTENER: Token = Token(usize::MAX);
+/// Listeners count down from this.
+const FIRST_LISTENER: usize = usize::MAX;
 
 const READ_SIZE_BYTES: usize = 128 << 10;
 const ACCEPTS_PER_ROUND_MAX: usize = 256;
-/// How long to leave the listener alone after it failed, as it does with no descriptor to give.
-const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 /// How often a full socket is written to anyway. The system reports room only once there are
 /// megabytes of it, and until then a slow reader would look like one that has stopped.
 const PROBE_INTERVAL: Duration = Duration::from_millis(500);
@@ -56,6 +52,8 @@ impl Clock {
 
 struct Socket {
     stream: TcpStream,
+    /// The listener that it came from.
+    listener: usize,
     /// Whether a read may give something.
     readable: bool,
     /// Whether the end of input lies ahead, of which no further event will tell.
@@ -66,10 +64,7 @@ struct Socket {
 
 pub(crate) struct Sockets {
     poll: Poll,
-    listener: TcpListener,
-    /// When to accept next, if any connection may be waiting.
-    accept_at: Option<Duration>,
-    accept_failing: bool,
+    listeners: Vec<Listener>,
     connections_max: usize,
     node: Node,
     clock: Clock,
@@ -85,16 +80,20 @@ pub(crate) struct Sockets {
 impl Sockets {
     pub(crate) fn new(
         poll: Poll,
-        mut listener: TcpListener,
+        mut listeners: Vec<Listener>,
         node: Node,
         connections_max: usize,
     ) -> io::Result<Self> {
-        poll.registry().register(&mut listener, LISTENER, Interest::READABLE)?;
+        for (index, listener) in listeners.iter_mut().enumerate() {
+            poll.registry().register(
+                &mut listener.socket,
+                Token(FIRST_LISTENER - index),
+                Interest::READABLE,
+            )?;
+        }
         Ok(Self {
             poll,
-            listener,
-            accept_at: None,
-            accept_failing: false,
+            listeners,
             connections_max: connections_max.min(descriptors_for_clients()),
             node,
             clock: Clock::start(),
@@ -110,7 +109,7 @@ impl Sockets {
     /// Serves until it is told to stop or the store fails, and then closes everything.
     pub(crate) fn serve(mut self, stop: &AtomicBool) -> Result<(), ServeError> {
         let served = self.run(stop);
-        drop((self.listener, self.open));
+        drop((self.listeners, self.open));
         served.and(self.node.close().map_err(ServeError::Close))
     }
 
@@ -180,15 +179,15 @@ impl Sockets {
                     // If this fails the client has gone, which the next read finds out.
                     let _ = self.open.get(&id).map(|open| open.stream.shutdown(Shutdown::Write));
                 }
-                Notice::Close(id) => drop(self.open.remove(&id)),
+                Notice::Close(id) => self.close(id),
             }
         }
         Ok(())
     }
 
     fn note(&mut self, event: &Event, now: Duration) {
-        if event.token() == LISTENER {
-            self.accept_at.get_or_insert(now);
+        if let Some(listener) = self.listeners.get_mut(FIRST_LISTENER - event.token().0) {
+            listener.accept_at.get_or_insert(now);
         }
         let id = ConnectionId(event.token().0 as u64);
         let Some(socket) = self.open.get_mut(&id) else { return };
@@ -203,7 +202,8 @@ impl Sockets {
     }
 
     fn next_accept(&self) -> Option<Duration> {
-        self.accept_at.filter(|_| self.open.len() < self.connections_max)
+        let has_room = self.open.len() < self.connections_max;
+        self.listeners.iter().filter_map(Listener::next_accept).min().filter(|_| has_room)
     }
 
     fn next_probe(&self) -> Option<Duration> {
@@ -211,25 +211,15 @@ impl Sockets {
     }
 
     fn accept(&mut self, now: Duration) {
-        for _ in 0..ACCEPTS_PER_ROUND_MAX.min(self.connections_max - self.open.len()) {
-            match self.listener.accept() {
-                Ok((stream, peer)) => {
-                    let id = self.node.accept(now);
-                    log::debug!("connection {id} is from {peer}");
-                    self.accept_failing = false;
-                    if let Err(error) = self.register(id, stream) {
-                        self.lose(id, &error, now);
-                    }
-                }
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    return self.accept_at = None;
-                }
-                Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
-                Err(error) => {
-                    if !mem::replace(&mut self.accept_failing, true) {
-                        log::warn!("cannot accept connections for now: {error}");
-                    }
-                    return self.accept_at = Some(now + ACCEPT_RETRY);
+        for listener in 0..self.listeners.len() {
+            for _ in 0..ACCEPTS_PER_ROUND_MAX.min(self.connections_max - self.open.len()) {
+                let Some((stream, peer)) = self.listeners[listener].accept(now) else { break };
+                let id = self.node.accept_with(self.listeners[listener].frame_size_max_bytes, now);
+                log::debug!("connection {id} is from {peer}");
+                let socket =
+                    Socket { stream, listener, readable: false, closing: false, broken: false };
+                if let Err(error) = self.register(id, socket) {
+                    self.lose(id, &error, now);
                 }
             }
         }
@@ -238,13 +228,11 @@ impl Sockets {
         }
     }
 
-    fn register(&mut self, id: ConnectionId, mut stream: TcpStream) -> io::Result<()> {
+    fn register(&mut self, id: ConnectionId, socket: Socket) -> io::Result<()> {
+        let stream = &mut self.open.entry(id).or_insert(socket).stream;
         stream.set_nodelay(true)?;
         let token = Token(id.0.try_into().map_err(io::Error::other)?);
-        let interest = Interest::READABLE | Interest::WRITABLE;
-        self.poll.registry().register(&mut stream, token, interest)?;
-        self.open.insert(id, Socket { stream, readable: false, closing: false, broken: false });
-        Ok(())
+        self.poll.registry().register(stream, token, Interest::READABLE | Interest::WRITABLE)
     }
 
     fn read(&mut self, id: ConnectionId, now: Duration) {
@@ -294,8 +282,14 @@ impl Sockets {
 
     fn lose(&mut self, id: ConnectionId, error: &io::Error, now: Duration) {
         log::debug!("connection {id} broke: {error}");
-        self.open.remove(&id);
+        self.close(id);
         self.node.lost(id, now);
+    }
+
+    fn close(&mut self, id: ConnectionId) {
+        if let Some(socket) = self.open.remove(&id) {
+            self.listeners[socket.listener].free_places += 1;
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! STOMP on top of the core: frames become requests, and events become frames.
 
+mod addresses;
 mod dialect;
 mod fault;
 mod replies;

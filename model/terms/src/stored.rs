@@ -11,7 +11,8 @@ use crate::ids::id;
 id! {
     /// A queue or a durable subscription, in one store. A dropped backlog's id is not used again.
     BacklogId;
-    /// A message's place in one broker's order of arrival. Added in rising order, with gaps.
+    /// A message's place in one broker's order of arrival. Added in rising order, with gaps:
+    /// the core keeps a message's priority, and whether it expires, in the low bits.
     Sequence;
     /// A batch, counted from 1 each time that the store is opened.
     BatchId;

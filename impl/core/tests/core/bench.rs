@@ -2,14 +2,15 @@
 //!
 //! | Command | Meaning |
 //! |---|---|
-//! | `limit NAME VALUE` | Restarts with this limit |
-//! | `connect C [id=X] [strict] [window=N]` | Connects, and opens session 0 |
+//! | `limit ...`, `set ...` | Restarts with other [`settings`] |
+//! | `connect C [id=X] [strict] [window=N] [user=U] [password=P]` | Connects, and opens session 0 |
 //! | `C: REQUEST [session=N] [tx=N]` | See [`Bench::request`] |
-//! | `written C BYTES`, `lose C`, `wait MS`, `crash`, `fail`, `depose` | |
+//! | `written C BYTES`, `lose C`, `wait MS`, `crash`, `fail`, `depose`, `usage` | |
 //! | `slow`, `fast` | Whether the store waits for `sync [COUNT]` and `load [COUNT]` |
 //!
 //! A message is named by its body. It takes 1000 bytes of memory, or as many as `size=` says.
-//! `m#1` is a redelivery. Only a request that ends in `?` asks for an answer.
+//! `m#1` is a redelivery. Only a request that ends in `?` asks for an answer. A selector
+//! ends its line, after `where`.
 
 use std::{collections::BTreeMap, fmt::Write, time::Duration};
 
@@ -19,7 +20,7 @@ use refmq_terms::{
     stored::{Record, Sequence, StoreEvent},
 };
 
-use crate::store::Store;
+use crate::{settings, store::Store};
 
 pub fn transcript(script: &str) -> String {
     let (mut bench, mut transcript) = (Bench::new(), String::new());
@@ -34,26 +35,26 @@ pub fn transcript(script: &str) -> String {
     transcript
 }
 
-struct Words<'a>(Vec<&'a str>);
+pub struct Words<'a>(pub Vec<&'a str>);
 
 impl Words<'_> {
-    fn has(&self, flag: &str) -> bool {
+    pub fn has(&self, flag: &str) -> bool {
         self.0.contains(&flag)
     }
 
-    fn text(&self, key: &str) -> Option<&str> {
+    pub fn text(&self, key: &str) -> Option<&str> {
         self.0.iter().find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
     }
 
-    fn number(&self, key: &str) -> Option<u64> {
+    pub fn number(&self, key: &str) -> Option<u64> {
         self.text(key).map(|text| text.parse().unwrap())
     }
 }
 
 pub struct Bench {
-    core: Core,
+    pub core: Core,
     pub store: Store,
-    limits: Limits,
+    settings: Settings,
     now: Duration,
     is_slow: bool,
     /// The names of connections and consumers, by their ids.
@@ -66,10 +67,10 @@ pub struct Bench {
 
 impl Bench {
     pub fn new() -> Self {
-        let (mut store, limits) = (Store::default(), Limits::default());
-        let core = Core::new(store.reopen(), limits).unwrap();
+        let (mut store, settings) = (Store::default(), Settings::default());
+        let core = Core::new(store.reopen(), settings.clone()).unwrap();
         let (now, is_slow, names, sequences, labels, effects) = Default::default();
-        Self { core, store, limits, now, is_slow, names, sequences, labels, effects }
+        Self { core, store, settings, now, is_slow, names, sequences, labels, effects }
     }
 
     pub fn run(&mut self, line: &str) -> Vec<String> {
@@ -77,7 +78,15 @@ impl Bench {
         let op = line.ends_with('?').then_some(OpId(0));
         let count = |rest: &[&str]| rest.first().map_or(usize::MAX, |text| text.parse().unwrap());
         match words.0[..] {
-            ["limit", name, value] => self.limit(name, value.parse().unwrap()),
+            ["limit", name, value] => {
+                settings::limit(&mut self.settings, name, value.parse().unwrap());
+                self.restart();
+            }
+            ["set", ..] => {
+                settings::set(&mut self.settings, &words);
+                self.restart();
+            }
+            ["usage"] => self.effects.push(format!("{:?}", self.core.usage())),
             ["connect", name, ..] => self.connect(name, op, &words),
             ["written", name, bytes] => {
                 let connection = ConnectionId(self.id(name));
@@ -88,7 +97,7 @@ impl Bench {
                 self.tell(Input::Lost(connection));
             }
             ["wait", ms] => self.wait(Duration::from_millis(ms.parse().unwrap())),
-            ["crash"] => self.core = Core::new(self.store.reopen(), self.limits).unwrap(),
+            ["crash"] => self.restart(),
             ["fail"] => self.tell(Input::Store(StoreEvent::Failed("no disk".into()))),
             ["depose"] => self.tell(Input::Store(StoreEvent::Deposed)),
             ["garble"] => {
@@ -124,7 +133,12 @@ impl Bench {
         let tx = words.number("tx").map(TxId);
         let transaction = tx.unwrap_or_default();
         let seen = if words.has("unknown") { Seen::Unknown } else { Seen::AsReported };
-        let verdict = if words.has("nack") { Verdict::Reject } else { Verdict::Consume };
+        let verdict = match words.0[1] {
+            "nack" => Verdict::Reject,
+            "expire" => Verdict::Expire,
+            _ => Verdict::Consume,
+        };
+        let selector = words.0.split(|&word| word == "where").nth(1).map(|words| words.join(" "));
         let ack = |cover| Request::Ack(Ack { session, cover, verdict, transaction: tx });
         match words.0[1..] {
             ["open", ..] => Request::OpenSession(session),
@@ -133,13 +147,20 @@ impl Bench {
             ["subscribe", name, from, mode, ..] => Request::Subscribe(Subscribe {
                 session,
                 consumer: self.consumer(name),
-                from: from.parse().unwrap(),
+                from: address(from).into(),
                 mode: parse_mode(mode),
                 durable: words.text("durable").map(Into::into),
-                prefetch: words.number("prefetch").unwrap_or(10_000) as u32,
+                prefetch: words.number("prefetch").map(|count| count as u32),
+                selector: selector.map(|text| text.parse().unwrap()),
+                no_local: words.has("no-local"),
+                exclusive: words.has("exclusive"),
+                priority: words.number("rank").unwrap_or(0) as u8,
+                browser: words.has("browser"),
             }),
             ["close", name, ..] => Request::CloseConsumer { consumer: self.consumer(name), seen },
             ["unsubscribe", name] => Request::Unsubscribe(name.into()),
+            ["create", name] => Request::CreateTemporary(address(name).into()),
+            ["delete", name] => Request::DeleteTemporary(address(name).into()),
             ["send", to, label, ..] => {
                 Request::Send { session, transaction: tx, message: message(to, label, words) }
             }
@@ -151,7 +172,7 @@ impl Bench {
                 Request::Receive { consumer: self.consumer(name), message: self.sequence(label) }
             }
             ["ack" | "nack", "session", ..] => ack(Cover::Session),
-            ["ack" | "nack", name, first, "to", last, ..] => {
+            ["ack" | "nack" | "expire", name, first, "to", last, ..] => {
                 let (first, last) = (self.sequence(first), self.sequence(last));
                 ack(Cover::Range { consumer: self.consumer(name), first, last })
             }
@@ -170,6 +191,10 @@ impl Bench {
         let connection = ConnectionId(self.id(name));
         let options = ConnectOptions {
             client_id: words.text("id").map(Into::into),
+            credentials: Credentials {
+                user: words.text("user").map(Into::into),
+                password: words.text("password").map(Into::into),
+            },
             on_refusal: if words.has("strict") { OnRefusal::Close } else { OnRefusal::Continue },
             output_window_bytes: words.number("window").map(|bytes| bytes as usize),
         };
@@ -178,26 +203,8 @@ impl Bench {
         self.tell(Input::Request { connection, op: None, request });
     }
 
-    fn limit(&mut self, name: &str, value: usize) {
-        let limits = &mut self.limits;
-        match name {
-            "name" => limits.name_size_max_bytes = value,
-            "message" => limits.message_size_max_bytes = value as u32,
-            "sessions" => limits.sessions_max = value,
-            "consumers" => limits.consumers_max = value,
-            "transactions" => limits.transactions_max = value,
-            "backlogs" => limits.backlogs_max = value,
-            "entries" => limits.entries_max = value,
-            "transaction" => limits.transaction_size_max_bytes = value,
-            "uncommitted" => limits.uncommitted_max_bytes = value,
-            "unsynced" => limits.unsynced_max_bytes = value,
-            "cache" => limits.cache_max_bytes = value,
-            "memory" => limits.memory_max_bytes = value,
-            "backlog" => limits.backlog_memory_max_bytes = value,
-            "lag" => limits.subscriber_lag_max_bytes = value,
-            _ => panic!("{name} is no limit"),
-        }
-        self.core = Core::new(self.store.reopen(), self.limits).unwrap();
+    fn restart(&mut self) {
+        self.core = Core::new(self.store.reopen(), self.settings.clone()).unwrap();
     }
 
     /// Passes time, with a tick at each deadline and at no other moment.
@@ -261,6 +268,19 @@ impl Bench {
                     self.store.request(message);
                     format!("load {}", self.labels[&message])
                 }
+                Effect::Spill(spill) => {
+                    let text = match &spill {
+                        Spill::Write(message, payload) => format!(
+                            "spill {}",
+                            self.learn(*message, &Message::decode(payload.clone()).unwrap())
+                        ),
+                        Spill::Load(message) => format!("reload {}", self.labels[message]),
+                        Spill::Free(message) => format!("free {}", self.labels[message]),
+                    };
+                    self.store.spill(spill);
+                    text
+                }
+                Effect::Warn(warning) => format!("warn: {warning}"),
                 Effect::Halt(halt) => format!("halt: {halt}"),
             };
             self.effects.push(text);
@@ -279,11 +299,20 @@ impl Bench {
         match event {
             Event::Done(_) => "done".into(),
             Event::Refused(_, refusal) => format!("refused: {refusal}"),
-            Event::Deliver(Delivery { consumer, sequence, redeliveries, message }) => {
+            Event::Deliver(Delivery {
+                consumer,
+                sequence,
+                redeliveries,
+                first_of_group,
+                message,
+            }) => {
                 let label = self.learn(sequence, &message);
                 let mut text = format!("{} gets {label}", self.name(consumer.0));
                 if redeliveries > 0 {
                     write!(text, "#{redeliveries}").unwrap();
+                }
+                if first_of_group {
+                    text.push_str(" first");
                 }
                 let (head, fields, _) = message.parts();
                 if head.expires_ms > 0 {
@@ -294,6 +323,7 @@ impl Bench {
             }
             Event::Recall(consumer) => format!("recall {}", self.name(consumer.0)),
             Event::NoMessage(consumer) => format!("nothing for {}", self.name(consumer.0)),
+            Event::Browsed(consumer) => format!("{} has seen all", self.name(consumer.0)),
             Event::Closed(None) => "closed".into(),
             Event::Closed(Some(reason)) => format!("closed: {reason}"),
         }
@@ -322,15 +352,29 @@ fn parse_mode(name: &str) -> AckMode {
     modes.into_iter().find(|mode| format!("{mode:?}").eq_ignore_ascii_case(name)).expect(name)
 }
 
+fn address(text: &str) -> Address<'_> {
+    Address::parse(text).expect(text)
+}
+
 fn message(to: &str, label: &str, words: &Words<'_>) -> Message {
     const OVERHEAD_BYTES: usize = 128;
-    let to: refmq_terms::Destination = to.parse().unwrap();
+    let priority = words.number("priority").unwrap_or(4) as u8;
     let expires_ms = words.number("expires").unwrap_or(0);
-    let head = Head { persistent: !words.has("volatile"), expires_ms, ..Head::new(&to) };
+    let head =
+        Head { persistent: !words.has("volatile"), expires_ms, priority, ..Head::new(address(to)) };
     let build = |body: &str| {
         let mut builder = MessageBuilder::default();
         if let Some(name) = words.text("type") {
             builder.field(Field::Type(name));
+        }
+        if let Some(name) = words.text("group") {
+            builder.field(Field::Group(name, -i32::from(words.has("last"))));
+        }
+        if let Some(number) = words.number("n") {
+            builder.field(Field::Property("n", Value::Int(number as i32)));
+        }
+        if let Some(text) = words.text("s") {
+            builder.field(Field::Property("n", Value::Text(text)));
         }
         builder.build(&head, body.as_bytes())
     };

@@ -3,6 +3,7 @@
 mod bench;
 mod message;
 mod random;
+mod settings;
 mod store;
 
 /// Runs `scripts/NAME.txt`. A line that starts with `==` names a case and starts a new broker.
@@ -16,4 +17,19 @@ macro_rules! scripts {
     )*};
 }
 
-scripts!(acknowledgement, destinations, dispatch, durability, flow, limits, paging, transactions);
+scripts!(
+    acknowledgement,
+    dead_letters,
+    destinations,
+    dispatch,
+    durability,
+    flow,
+    limits,
+    order,
+    paging,
+    routing,
+    security,
+    selectors,
+    transactions,
+    usage
+);

@@ -3,7 +3,7 @@
 use refmq_core::*;
 use refmq_terms::{Destination, stored::*};
 
-const FIELDS: [Field<'static>; 14] = [
+const FIELDS: [Field<'static>; 16] = [
     Field::Property("t", Value::Text("é")),
     Field::Property("z", Value::Boolean(true)),
     Field::Property("b", Value::Byte(-1)),
@@ -18,6 +18,8 @@ const FIELDS: [Field<'static>; 14] = [
     Field::OriginalDestination(Address::Topic("o")),
     Field::Broker(7),
     Field::Broker(8),
+    Field::Group("g", -1),
+    Field::DeadLetter,
 ];
 
 const HEAD: Head<'static> = Head {
@@ -70,13 +72,13 @@ fn a_damaged_payload_is_an_error() {
 }
 
 #[test]
-fn definitions_of_version_1_are_read_and_no_others() {
+fn definitions_of_version_2_are_read_and_no_others() {
     let recover = |definition: &'static [u8]| {
         let (id, definition) = (BacklogId(0), definition.into());
         let backlogs = vec![RecoveredBacklog { id, definition, entries: Vec::new() }];
         Core::new(Recovered { backlogs, ..Recovered::default() }, Limits::default()).err()
     };
-    assert_eq!(recover(b"\x01\x00\x01q"), None);
-    assert_eq!(recover(b"\x01\x01\x01t\x01c\x01n"), None);
-    assert_eq!(recover(b"\x02\x00\x01q"), Some(FormatError::Version(2)));
+    assert_eq!(recover(b"\x02\x00\x01q"), None);
+    assert_eq!(recover(b"\x02\x01\x01t\x01c\x01n\x01\x03a=1\x01\x00"), None);
+    assert_eq!(recover(b"\x03\x00\x01q"), Some(FormatError::Version(3).into()));
 }

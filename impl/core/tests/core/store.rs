@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use bytes::Bytes;
+use refmq_core::Spill;
 use refmq_terms::stored::*;
 
 #[derive(Default)]
@@ -12,6 +13,9 @@ pub struct Store {
     /// Each backlog's definition and entries.
     backlogs: BTreeMap<BacklogId, (Bytes, BTreeMap<Sequence, Entry>)>,
     payloads: BTreeMap<Sequence, Bytes>,
+    pub spilled: BTreeMap<Sequence, Bytes>,
+    /// The answers of temporary space.
+    unspilled: VecDeque<StoreEvent>,
     next_backlog: BacklogId,
     incarnation: u64,
 }
@@ -21,6 +25,8 @@ impl Store {
     pub fn reopen(&mut self) -> Recovered {
         self.unsynced.clear();
         self.loads.clear();
+        self.spilled.clear();
+        self.unspilled.clear();
         self.incarnation += 1;
         let backlogs = self.backlogs.iter().map(|(&id, (definition, entries))| RecoveredBacklog {
             id,
@@ -48,14 +54,26 @@ impl Store {
         self.loads.push_back(message);
     }
 
+    pub fn spill(&mut self, spill: Spill) {
+        match spill {
+            Spill::Write(message, payload) => {
+                assert!(self.spilled.insert(message, payload).is_none())
+            }
+            Spill::Load(message) => self
+                .unspilled
+                .push_back(StoreEvent::Loaded { message, payload: self.spilled[&message].clone() }),
+            Spill::Free(message) => drop(self.spilled.remove(&message).unwrap()),
+        }
+    }
+
     /// Answers the oldest load.
     pub fn load(&mut self) -> Option<StoreEvent> {
-        let message = self.loads.pop_front()?;
+        let Some(message) = self.loads.pop_front() else { return self.unspilled.pop_front() };
         Some(StoreEvent::Loaded { message, payload: self.payloads[&message].clone() })
     }
 
     pub fn is_empty(&self) -> bool {
-        self.backlogs.is_empty()
+        self.backlogs.values().all(|(_, entries)| entries.is_empty()) && self.spilled.is_empty()
     }
 
     fn entries(&mut self, backlog: BacklogId) -> &mut BTreeMap<Sequence, Entry> {

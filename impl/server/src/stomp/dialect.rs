@@ -1,18 +1,22 @@
-//! ActiveMQ's STOMP dialect: what destinations and headers mean.
+//! ActiveMQ's STOMP dialect: what headers mean.
 //!
 //! A form that means something to ActiveMQ and nothing to refmq is refused, wherever ignoring it
 //! would give a client the wrong messages.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, str::FromStr, sync::Arc};
 
-use refmq_core::{Address, BodyKind, Field, Head, Message, MessageBuilder, Value};
-use refmq_terms::{AckMode, Destination};
+use refmq_core::{
+    Address, BodyKind, Delivery, Field, Head, Message, MessageBuilder, Subscribe, Value,
+};
+use refmq_selector::{Mode, Selector};
+use refmq_terms::{AckMode, ConsumerId, SessionId};
 use refmq_wire::stomp::{Frame, FrameWriter};
 use smallvec::SmallVec;
 
-use super::Fault;
+use super::{Fault, addresses::Addresses};
 
-const PREFETCH_DEFAULT: u32 = 1000;
+const GROUP: &str = "JMSXGroupID";
+const GROUP_SEQUENCE: &str = "JMSXGroupSeq";
 
 /// The longest `id` or `transaction` that a session keeps.
 const ID_SIZE_MAX_BYTES: usize = 1024;
@@ -29,37 +33,6 @@ pub(super) fn new_id(frame: &Frame<'_>, name: &'static str) -> Result<Arc<str>, 
     }
 }
 
-pub(super) fn address<'a>(header: &'static str, text: &'a str) -> Result<Address<'a>, Fault> {
-    let after = |prefixes: [&str; 2]| prefixes.iter().find_map(|prefix| text.strip_prefix(prefix));
-    let unsupported = |feature| Err(Fault::unsupported(feature, text));
-    let address = if let Some(name) = after(["/queue/", "queue://"]) {
-        Address::Queue(name)
-    } else if let Some(name) = after(["/topic/", "topic://"]) {
-        Address::Topic(name)
-    } else {
-        let bare = text.trim_start_matches('/').trim_start_matches("remote-");
-        let temporary = ["temp-queue/", "temp-topic/", "temp-queue://", "temp-topic://"];
-        if temporary.iter().any(|prefix| bare.starts_with(prefix)) {
-            return unsupported("temporary destinations");
-        }
-        Address::Queue(text)
-    };
-    let name = address.name();
-    if name.is_empty() {
-        return Err(Fault::invalid(header, "the name of a queue or a topic", text));
-    }
-    if name.bytes().any(|byte| matches!(byte, b',' | b'?' | b'*' | b'>')) {
-        if name.contains(',') {
-            return unsupported("lists of destinations");
-        } else if name.contains('?') {
-            return unsupported("destination options");
-        } else if name.split('.').any(|segment| matches!(segment, "*" | ">")) {
-            return unsupported("wildcards");
-        }
-    }
-    Ok(address)
-}
-
 fn flag(name: &'static str, value: &str) -> Result<bool, Fault> {
     match value {
         _ if value.eq_ignore_ascii_case("true") => Ok(true),
@@ -68,18 +41,24 @@ fn flag(name: &'static str, value: &str) -> Result<bool, Fault> {
     }
 }
 
+fn number<T: FromStr>(name: &'static str, expected: &'static str, value: &str) -> Result<T, Fault> {
+    value.parse().map_err(|_| Fault::invalid(name, expected, value))
+}
+
 fn milliseconds(name: &'static str, value: &str) -> Result<u64, Fault> {
-    value.parse().map_err(|_| Fault::invalid(name, "milliseconds since 1970", value))
+    number(name, "milliseconds since 1970", value)
 }
 
 /// The message of a SEND frame.
 pub(super) fn message(
     frame: &Frame<'_>,
     now_ms: u64,
+    addresses: &mut Addresses,
     builder: &mut MessageBuilder,
 ) -> Result<Message, Fault> {
     let destination = required(frame, "destination")?;
-    let mut head = Head::new(address("destination", &destination)?);
+    let destination = addresses.read("destination", &destination)?;
+    let mut head = Head::new(destination.get());
     (head.timestamp_ms, head.body_kind) = (now_ms, BodyKind::Text);
     builder.clear();
     let mut names = SmallVec::<[Cow<'_, str>; 16]>::new();
@@ -88,7 +67,13 @@ pub(super) fn message(
         // Only the first of a repeated header counts.
         let order = |seen: &Cow<'_, str>| seen.len().cmp(&name.len()).then_with(|| seen.cmp(&name));
         let Err(place) = names.binary_search_by(order) else { continue };
-        if let Some(field) = read_header(&name, &value, &mut head)? {
+        if name == "reply-to" {
+            builder.field(Field::ReplyTo(addresses.read("reply-to", &value)?.get()));
+        } else if name == GROUP {
+            let sequence =
+                frame.header(GROUP_SEQUENCE).map(|text| number(GROUP_SEQUENCE, "a number", &text));
+            builder.field(Field::Group(&value, sequence.transpose()?.unwrap_or(0)));
+        } else if let Some(field) = read_header(&name, &value, &mut head)? {
             builder.field(field);
         }
         names.insert(place, name);
@@ -103,7 +88,9 @@ fn read_header<'a>(
     head: &mut Head<'_>,
 ) -> Result<Option<Field<'a>>, Fault> {
     match name {
-        "destination" | "transaction" | "receipt" => {}
+        "destination" | "transaction" | "receipt" | GROUP_SEQUENCE => {}
+        // Consumers take these for the broker's word.
+        "JMSXUserID" | "JMSXGroupFirstForConsumer" | "original-destination" | "browser" => {}
         // A MESSAGE has its own, which a client that forwards one may have copied.
         "message-id" | "subscription" | "ack" | "redelivered" => {}
         "content-length" => head.body_kind = BodyKind::Bytes,
@@ -116,8 +103,6 @@ fn read_header<'a>(
         }
         "correlation-id" => return Ok(Some(Field::CorrelationId(value))),
         "type" => return Ok(Some(Field::Type(value))),
-        "reply-to" => return Ok(Some(Field::ReplyTo(address("reply-to", value)?))),
-        "JMSXGroupID" => return Err(Fault::unsupported("message groups", name)),
         "transformation" => return Err(Fault::unsupported("transformations", name)),
         _ if name.starts_with("AMQ_SCHEDULED_") => {
             return Err(Fault::unsupported("scheduled delivery", name));
@@ -128,12 +113,17 @@ fn read_header<'a>(
 }
 
 /// Finishes a MESSAGE frame. A subscription to a bare name hears that name back.
-pub(super) fn write_message(frame: FrameWriter<'_>, message: &Message, is_bare: bool) {
-    let (head, fields, body) = message.parts();
+pub(super) fn write_message(
+    frame: FrameWriter<'_>,
+    delivery: &Delivery,
+    addresses: &Addresses,
+    is_bare: bool,
+) {
+    let (head, fields, body) = delivery.message.parts();
     let mut frame = if is_bare {
         frame.header("destination", head.destination.name())
     } else {
-        write_address(frame, "destination", head.destination)
+        addresses.write(frame, "destination", head.destination)
     };
     frame = frame
         .number("expires", head.expires_ms)
@@ -148,10 +138,17 @@ pub(super) fn write_message(frame: FrameWriter<'_>, message: &Message, is_bare: 
             Field::Property(name, value) => frame.header(name, &value.to_string()),
             Field::CorrelationId(id) => frame.header("correlation-id", id),
             Field::Type(name) => frame.header("type", name),
-            Field::ReplyTo(to) => write_address(frame, "reply-to", to),
-            Field::OriginalDestination(to) => write_address(frame, "original-destination", to),
-            Field::Broker(_) => frame,
+            Field::ReplyTo(to) => addresses.write(frame, "reply-to", to),
+            Field::OriginalDestination(to) => addresses.write(frame, "original-destination", to),
+            Field::Group(name, 0) => frame.header(GROUP, name),
+            Field::Group(name, sequence) => {
+                frame.header(GROUP, name).header(GROUP_SEQUENCE, &sequence.to_string())
+            }
+            Field::Broker(_) | Field::DeadLetter => frame,
         };
+    }
+    if delivery.first_of_group {
+        frame = frame.raw(&["JMSXGroupFirstForConsumer:true"]);
     }
     match head.body_kind {
         BodyKind::Text if !body.contains(&0) => frame.body(body),
@@ -159,49 +156,28 @@ pub(super) fn write_message(frame: FrameWriter<'_>, message: &Message, is_bare: 
     }
 }
 
-fn write_address<'a>(frame: FrameWriter<'a>, header: &str, to: Address<'_>) -> FrameWriter<'a> {
-    match to {
-        Address::Queue(name) => frame.joined(header, &["/queue/", name]),
-        Address::Topic(name) => frame.joined(header, &["/topic/", name]),
-    }
-}
-
 /// What a SUBSCRIBE frame asks for.
-pub(super) struct Wanted {
-    pub(super) from: Destination,
-    pub(super) is_bare: bool,
-    pub(super) mode: AckMode,
-    pub(super) prefetch: u32,
-}
-
-pub(super) fn wanted(frame: &Frame<'_>) -> Result<Wanted, Fault> {
-    for header in frame.headers() {
-        let (name, value) = (header.name(), header.value());
-        let is_on = !value.eq_ignore_ascii_case("false");
-        let feature = match &*name {
-            "selector" | "activemq.selector" if !value.trim().is_empty() => "selectors",
-            "browser" | "activemq.browser" if is_on => "browsing",
-            "activemq.exclusive" if is_on => "exclusive consumers",
-            "activemq.noLocal" | "no-local" if is_on => "noLocal",
-            "activemq.retroactive" if is_on => "retroactive consumers",
-            "activemq.priority" if value != "0" => "consumer priority",
-            "transformation" => "transformations",
-            _ => continue,
-        };
-        return Err(Fault::unsupported(feature, &name));
+pub(super) fn subscription(
+    frame: &Frame<'_>,
+    session: SessionId,
+    consumer: ConsumerId,
+    addresses: &mut Addresses,
+) -> Result<Subscribe, Fault> {
+    let is_on = |names: &[&'static str]| {
+        let found = names.iter().find_map(|&name| Some((name, frame.header(name)?)));
+        found.map_or(Ok(false), |(name, value)| flag(name, &value))
+    };
+    if is_on(&["activemq.retroactive"])? {
+        return Err(Fault::unsupported("retroactive consumers", "activemq.retroactive"));
+    } else if frame.header("transformation").is_some() {
+        return Err(Fault::unsupported("transformations", "transformation"));
     }
     let text = required(frame, "destination")?;
-    let from = address("destination", &text)?;
-    match from {
-        Address::Topic(name) if name.starts_with("ActiveMQ.Advisory.") => {
-            return Err(Fault::unsupported("advisory topics", &text));
-        }
-        Address::Queue(name)
-            if name.starts_with("Consumer.") && name.contains(".VirtualTopic.") =>
-        {
-            return Err(Fault::unsupported("virtual topics", &text));
-        }
-        _ => {}
+    let from = addresses.read("destination", &text)?;
+    let is_advisory =
+        |member| matches!(member, Address::Topic(name) if name.starts_with("ActiveMQ.Advisory."));
+    if from.get().members().any(is_advisory) {
+        return Err(Fault::unsupported("advisory topics", &text));
     }
     let mode = match frame.header("ack").as_deref() {
         None | Some("auto") => AckMode::Presettled,
@@ -211,12 +187,20 @@ pub(super) fn wanted(frame: &Frame<'_>) -> Result<Wanted, Fault> {
             return Err(Fault::invalid("ack", "auto, client or client-individual", other));
         }
     };
-    let prefetch = match frame.header("activemq.prefetchSize") {
-        None => PREFETCH_DEFAULT,
-        Some(text) => (text.parse().ok().filter(|&count| count > 0))
-            .ok_or_else(|| Fault::invalid("activemq.prefetchSize", "a number above 0", &text))?,
-    };
-    Ok(Wanted { from: from.into(), is_bare: from.name() == text, mode, prefetch })
+    let (prefetch, priority) = ("activemq.prefetchSize", "activemq.priority");
+    let prefetch = frame.header(prefetch).map(|text| number(prefetch, "a number", &text));
+    let priority = frame.header(priority).map(|text| number(priority, "0 to 255", &text));
+    let selector = frame.header("selector").or_else(|| frame.header("activemq.selector"));
+    Ok(Subscribe {
+        durable: durable_name(frame),
+        prefetch: prefetch.transpose()?,
+        selector: selector.map(|text| Selector::parse_in(Mode::ConvertText, &text)).transpose()?,
+        no_local: is_on(&["activemq.noLocal", "no-local"])?,
+        exclusive: is_on(&["activemq.exclusive"])?,
+        priority: priority.transpose()?.unwrap_or(0),
+        browser: is_on(&["browser", "activemq.browser"])?,
+        ..Subscribe::new(session, consumer, from.get(), mode)
+    })
 }
 
 /// The durable subscription that a frame names. ActiveMQ also takes its own old misspelling.

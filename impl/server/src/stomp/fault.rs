@@ -15,6 +15,8 @@ pub(crate) enum Fault {
     HeartBeat(#[from] InvalidHeartBeat),
     #[error(transparent)]
     Refused(#[from] Refusal),
+    #[error("the selector cannot be read: {0}")]
+    Selector(#[from] refmq_selector::ParseError),
     #[error("no version in common: this server speaks {}", Version::ALL)]
     NoCommonVersion,
     #[error("the first frame must be CONNECT or STOMP, not {0:?}")]

@@ -18,14 +18,14 @@ impl Session {
         match event {
             Event::Deliver(delivery) => self.write_message(&delivery, context, out),
             Event::Done(OpId(0)) => self.write_connected(context, out),
-            Event::Done(_) => {
-                if let Some(id) = self.answered() {
+            Event::Done(op) => {
+                if let Some(id) = self.answered(op) {
                     FrameWriter::new(out, self.version, "RECEIPT").header("receipt-id", &id).end();
                 }
             }
             // This comes of an earlier frame than any fault found since, so it takes its place.
             Event::Refused(op, refusal) => {
-                let receipt = op.filter(|&op| op != OpId(0)).and_then(|_| self.answered());
+                let receipt = op.filter(|&op| op != OpId(0)).and_then(|op| self.answered(op));
                 self.fault = Some((refusal.into(), receipt));
             }
             Event::Closed(reason) => {
@@ -35,13 +35,22 @@ impl Session {
                     self.write_error(&fault, receipt.as_deref(), out);
                 }
             }
+            Event::Browsed(consumer) => {
+                let subscription = &self.subscriptions[&consumer];
+                FrameWriter::new(out, self.version, "MESSAGE")
+                    .optional("subscription", subscription.id.as_deref())
+                    .header("destination", &subscription.destination)
+                    .raw(&["message-id:0"])
+                    .raw(&["browser:end"])
+                    .end();
+            }
             Event::Recall(_) | Event::NoMessage(_) => unreachable!("STOMP never recovers or pulls"),
         }
     }
 
-    /// Ends the oldest request that awaits an answer, and returns its `receipt`.
-    fn answered(&mut self) -> Option<Box<str>> {
-        let pending = self.pending.pop_front().expect("the core answers each op once");
+    /// Ends a request that awaits an answer, and returns its `receipt`.
+    fn answered(&mut self, op: OpId) -> Option<Box<str>> {
+        let pending = self.pending.remove(&op).expect("the core answers each op once");
         self.pending_bytes -= pending.size_bytes();
         let Pending { receipt, forget } = pending;
         if let Some(consumer) = forget {
@@ -72,7 +81,7 @@ impl Session {
         if delivery.redeliveries > 0 {
             frame = frame.raw(&["redelivered:true"]);
         }
-        dialect::write_message(frame, &delivery.message, subscription.is_bare);
+        dialect::write_message(frame, delivery, &self.addresses, subscription.is_bare);
     }
 
     fn write_error(&self, fault: &Fault, receipt: Option<&str>, out: &mut Vec<u8>) {

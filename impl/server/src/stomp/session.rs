@@ -7,18 +7,16 @@ use std::{
 };
 
 use refmq_core::{
-    Ack, ConnectOptions, Core, Cover, Input, MessageBuilder, OnRefusal, Refusal, Request, Seen,
-    Subscribe, Verdict,
+    Ack, ConnectOptions, Core, Cover, Credentials, Input, MessageBuilder, OnRefusal, Refusal,
+    Request, Seen, Verdict,
 };
-use refmq_terms::{
-    AckMode, ConnectionId, ConsumerId, OpId, SessionId, TxId,
-    stored::{Sequence, StoreId},
-};
+use refmq_terms::{AckMode, ConnectionId, ConsumerId, OpId, SessionId, TxId, stored::Sequence};
 use refmq_wire::stomp::{Frame, HeartBeat, Version};
 use rustc_hash::FxHashMap;
 
 use super::{
     Fault,
+    addresses::Addresses,
     dialect::{self, required},
     fault::quote,
 };
@@ -36,6 +34,7 @@ const RECEIPT_OVERHEAD_BYTES: usize = 32;
 pub(crate) struct Context {
     /// Followed by a message's sequence, this is its `message-id`.
     pub(super) id_prefix: String,
+    incarnation: u64,
     output_window_bytes: usize,
     builder: MessageBuilder,
     ids: u64,
@@ -44,9 +43,10 @@ pub(crate) struct Context {
 }
 
 impl Context {
-    pub(crate) fn new(store: StoreId, output_window_bytes: usize) -> Self {
+    pub(crate) fn new(id_prefix: &str, incarnation: u64, output_window_bytes: usize) -> Self {
         Self {
-            id_prefix: format!("refmq-{:012x}-", store.0 % (1 << 48)),
+            id_prefix: id_prefix.into(),
+            incarnation,
             output_window_bytes,
             builder: MessageBuilder::default(),
             ids: 0,
@@ -101,9 +101,10 @@ pub(crate) struct Session {
     names: BTreeMap<Arc<str>, ConsumerId>,
     /// Never iterated.
     pub(super) subscriptions: FxHashMap<ConsumerId, Subscription>,
+    pub(super) addresses: Addresses,
     transactions: BTreeMap<Arc<str>, TxId>,
-    /// In the order of the core's answers. Op 0 is CONNECT, which is not here.
-    pub(super) pending: VecDeque<Pending>,
+    /// Op 0 is CONNECT, which is not here.
+    pub(super) pending: BTreeMap<OpId, Pending>,
     pub(crate) pending_bytes: usize,
     ops: u64,
     /// The ERROR to write behind all earlier frames, with its `receipt-id`.
@@ -121,7 +122,8 @@ impl Session {
             names: BTreeMap::new(),
             subscriptions: FxHashMap::default(),
             transactions: BTreeMap::new(),
-            pending: VecDeque::new(),
+            pending: BTreeMap::new(),
+            addresses: Addresses::default(),
             pending_bytes: 0,
             ops: 0,
             fault: None,
@@ -175,7 +177,8 @@ impl Session {
         let request = match command {
             "SEND" => {
                 let now_ms = now.as_millis().try_into().unwrap_or(u64::MAX);
-                let message = dialect::message(frame, now_ms, &mut context.builder)?;
+                let message =
+                    dialect::message(frame, now_ms, &mut self.addresses, &mut context.builder)?;
                 Request::Send { session: SESSION, transaction: self.transaction(frame)?, message }
             }
             "ACK" => self.ack(frame, Verdict::Consume, context, core)?,
@@ -196,11 +199,16 @@ impl Session {
         };
         let op = (pending.receipt.is_some() || pending.forget.is_some()).then(|| {
             self.pending_bytes += pending.size_bytes();
-            self.pending.push_back(pending);
             self.ops += 1;
+            self.pending.insert(OpId(self.ops), pending);
             OpId(self.ops)
         });
-        context.inputs.push_back(Input::Request { connection: self.connection, op, request });
+        let connection = self.connection;
+        while let Some(address) = self.addresses.own_named.pop() {
+            let request = Request::CreateTemporary(address);
+            context.inputs.push_back(Input::Request { connection, op: None, request });
+        }
+        context.inputs.push_back(Input::Request { connection, op, request });
         Ok(())
     }
 
@@ -213,17 +221,23 @@ impl Session {
             let HeartBeat { send_ms, receive_ms } = self.their_beat;
             self.our_beat = HeartBeat { send_ms: agreed(receive_ms), receive_ms: agreed(send_ms) };
         }
-        let client_id = frame.header("client-id");
-        let client_id = client_id.as_deref().map(|id| match self.version {
-            Version::V1_0 => id.trim_matches(' '),
-            _ => id,
-        });
+        let text = |name| {
+            let value = frame.header(name)?;
+            Some(Box::<str>::from(if self.version == Version::V1_0 {
+                value.trim_matches(' ')
+            } else {
+                &value
+            }))
+        };
         let options = ConnectOptions {
-            client_id: client_id.filter(|id| !id.is_empty()).map(Arc::from),
+            client_id: text("client-id").filter(|id| !id.is_empty()).map(Arc::from),
+            credentials: Credentials { user: text("login"), password: text("passcode") },
             on_refusal: OnRefusal::Close,
             output_window_bytes: Some(context.output_window_bytes),
         };
         let connection = self.connection;
+        self.addresses.own_prefix =
+            format!("{}{}-{connection}-", context.id_prefix, context.incarnation);
         context.inputs.extend([
             Input::Connect { connection, op: Some(OpId(0)), options },
             Input::Request { connection, op: None, request: Request::OpenSession(SESSION) },
@@ -239,7 +253,8 @@ impl Session {
     }
 
     fn subscribe(&mut self, frame: &Frame<'_>, consumer: ConsumerId) -> Result<Request, Fault> {
-        let dialect::Wanted { from, is_bare, mode, prefetch } = dialect::wanted(frame)?;
+        let request = dialect::subscription(frame, SESSION, consumer, &mut self.addresses)?;
+        let destination: Arc<str> = required(frame, "destination")?.into();
         let header = self.naming_header(frame);
         let name = dialect::new_id(frame, header)?;
         if self.names.contains_key(&name) {
@@ -247,14 +262,13 @@ impl Session {
         }
         let subscription = Subscription {
             id: (header == "id").then(|| name.clone()),
-            destination: required(frame, "destination")?.into(),
-            is_bare,
-            takes_acks: mode != AckMode::Presettled,
+            is_bare: request.from.get().name() == &*destination && !request.from.get().is_list(),
+            destination,
+            takes_acks: request.mode != AckMode::Presettled,
         };
         self.names.insert(name, consumer);
         self.subscriptions.insert(consumer, subscription);
-        let (session, durable) = (SESSION, dialect::durable_name(frame));
-        Ok(Request::Subscribe(Subscribe { session, consumer, from, mode, durable, prefetch }))
+        Ok(Request::Subscribe(request))
     }
 
     fn unsubscribe(&mut self, frame: &Frame<'_>, pending: &mut Pending) -> Result<Request, Fault> {

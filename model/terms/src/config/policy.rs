@@ -49,8 +49,9 @@ pub struct Policy {
     pub when_full: Option<WhenFull>,
     /// `pendingQueuePolicy`.
     pub queue_cursor: Cursor,
-    /// `pendingSubscriberPolicy`, for non-durable topic subscribers.
-    pub subscriber_cursor: Cursor,
+    /// `pendingSubscriberPolicy`, for non-durable topic subscribers. With `None`, their messages
+    /// go to temporary space when the broker's memory is short, but `memoryLimit` holds publishers back.
+    pub subscriber_cursor: Option<Cursor>,
     /// `pendingDurableSubscriberPolicy`.
     pub durable_cursor: Cursor,
     /// `pendingMessageLimitStrategy`, for non-durable topic subscribers.
@@ -89,7 +90,7 @@ impl Default for Policy {
             cursor_high_water_percent: 70,
             when_full: None,
             queue_cursor: Cursor::Store,
-            subscriber_cursor: Cursor::File,
+            subscriber_cursor: None,
             durable_cursor: Cursor::Store,
             pending_limit: None,
             prioritized_messages: false,
