@@ -89,14 +89,12 @@ fn create_durably(path: &Path) -> io::Result<()> {
     let path = std::path::absolute(path)?;
     let missing = path.ancestors().take_while(|ancestor| !ancestor.exists()).count();
     fs::create_dir_all(&path)?;
-    // One that exists may be just as new: made by a script, or by a process that was then killed.
-    for (depth, parent) in path.ancestors().skip(1).enumerate() {
-        match File::open(parent).and_then(|parent| parent.sync_all()) {
-            Err(cause) if depth < missing => return Err(cause),
-            _ if depth >= missing => break,
-            _ => {}
-        }
-    }
+    let sync = |parent| File::open(parent)?.sync_all();
+    let mut parents = path.ancestors().skip(1);
+    parents.by_ref().take(missing).try_for_each(sync)?;
+    // One that existed may be just as new: made by a script, or by a process that was then killed.
+    // Its parent need not be ours to read.
+    let _ = parents.next().map(sync);
     Ok(())
 }
 

@@ -163,3 +163,25 @@ impl Table {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_straggler_does_not_hold_the_memory_of_its_chunk() {
+        let mut table = Table::default();
+        let (backlog, place) = (BacklogId(0), Place { at: Default::default(), payload_bytes: 0 });
+        let messages = || (0..CHUNK_SLOTS as u64).map(Sequence);
+        for message in messages() {
+            table.push(message, place, smallvec![Holder { backlog, marked: false }]);
+        }
+        let mut capacities = vec![];
+        for message in messages().skip(1) {
+            table.release(message, backlog);
+            capacities.push(table.chunks[&0].slots.capacity());
+        }
+        capacities.dedup();
+        assert_eq!(capacities, [256, 63, 15, 3]);
+    }
+}

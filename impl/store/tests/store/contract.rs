@@ -1,11 +1,15 @@
 //! What every store does alike, and what the journal makes of records that break the contract.
 
 use std::sync::mpsc::channel;
+use std::time::Duration;
 
 use refmq_store::{Journal, MemoryStore, Options, SimDisk, SteppedJournal, Store};
 use refmq_terms::stored::{Batch, BatchId, Sequence, StoreEvent};
 
 use crate::records::{Writer, add, declare, drop_backlog, mark, messages, remove};
+
+/// Turns a store that never answers into a failure.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// `wait` returns when the store has called back, or has been given its turn.
 fn meets_the_contract<S: Store>(mut store: S, mut wait: impl FnMut(&mut S)) {
@@ -60,8 +64,17 @@ fn stepped() {
 fn threaded() {
     let (disk, (wake, woken)) = (SimDisk::default(), channel());
     let opened = Journal::open_on(disk.clone(), Options::default(), move || _ = wake.send(()));
-    meets_the_contract(opened.unwrap().store, |_| woken.recv().unwrap());
+    meets_the_contract(opened.unwrap().store, |_| woken.recv_timeout(PATIENCE).unwrap());
     assert_eq!(messages(disk), [[1]]);
+}
+
+#[test]
+fn a_threaded_journal_that_closes_in_good_order_reports_nothing() {
+    let (wake, woken) = channel();
+    let opened =
+        Journal::open_on(SimDisk::default(), Options::default(), move || _ = wake.send(()));
+    Box::new(opened.unwrap().store).close().unwrap();
+    assert_eq!(woken.iter().count(), 0);
 }
 
 #[test]

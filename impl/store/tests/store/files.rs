@@ -72,6 +72,17 @@ fn a_long_log_needs_few_descriptors() {
     assert_eq!(messages(disk())[0].len(), 80);
 }
 
+/// Only a power cut could show that a sync works. That it is asked for shows where it is refused.
+#[test]
+#[cfg(target_os = "linux")]
+fn syncs_reach_the_kernel_and_their_failures_come_back() {
+    use refmq_store::Disk;
+    let mut disk = FileDisk::create_and_lock("/proc/self").unwrap();
+    for outcome in [disk.sync("comm"), disk.sync_directory()] {
+        assert_eq!(outcome.unwrap_err().kind(), std::io::ErrorKind::InvalidInput);
+    }
+}
+
 #[test]
 fn a_tool_creates_nothing() {
     let directory = tempfile::tempdir().unwrap();

@@ -63,5 +63,20 @@ fn a_write_that_fails_or_does_not_fit_is_stored_in_part() {
     disk.write("a", 7, b"12").unwrap_err();
     assert_eq!(disk.files()["a"], b"abc..xy1");
     disk.read("a", 7, &mut [0; 2]).unwrap_err();
-    assert_eq!((disk.operations(), disk.reads(), disk.written_bytes()), (3, 1, 7));
+    disk.read("a", 6, &mut [0; 2]).unwrap();
+    assert_eq!((disk.operations(), disk.reads(), disk.written_bytes()), (3, 2, 7));
+}
+
+#[test]
+fn reserved_space_belongs_to_its_file_until_that_is_cut() {
+    let mut disk = with_file(b"text");
+    disk.set_capacity(Some(10));
+    disk.create("b").unwrap();
+    disk.reserve("a", 11).unwrap_err();
+    disk.reserve("a", 10).unwrap();
+    assert_eq!((disk.used_bytes(), disk.occupied_bytes()), (4, 10));
+    disk.write("b", 0, b"1").unwrap_err();
+    disk.write("a", 4, b"56").unwrap();
+    disk.truncate("a", 6).unwrap();
+    disk.write("b", 0, b"1234").unwrap();
 }

@@ -19,7 +19,7 @@ fn fill(capacity_bytes: u64, payload: &'static [u8]) -> (SimDisk, u64) {
     disk.set_capacity(Some(capacity_bytes));
     let mut writer = open(&disk);
     writer.commit([declare(0)]);
-    for confirmed in 0.. {
+    for confirmed in 0..capacity_bytes {
         writer.queue([add(confirmed, &[0], payload)]);
         if let [StoreEvent::Failed(why)] = &writer.events()[..] {
             assert!(why.starts_with("cannot preallocate") && why.contains("free some"), "{why}");
@@ -27,7 +27,7 @@ fn fill(capacity_bytes: u64, payload: &'static [u8]) -> (SimDisk, u64) {
             return (disk, confirmed);
         }
     }
-    unreachable!("the disk has a capacity")
+    panic!("the disk took more messages than it has bytes")
 }
 
 #[test]

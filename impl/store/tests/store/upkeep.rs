@@ -110,3 +110,17 @@ fn every_segment_reaches_the_archive_whenever_the_power_fails() {
         assert_eq!(newest.file, segment(disk.archived().len() as u32 + 1));
     }
 }
+
+#[test]
+fn a_long_batch_takes_an_empty_segment_that_a_crash_left() {
+    for operations in 0..16 {
+        let (disk, mut writer) = start(segments_of(500));
+        disk.die_after(operations);
+        writer.queue([add(0, &[0], &PAYLOAD[..])]);
+        writer.events();
+        disk.heal();
+        let stored = messages(disk.clone())[0].len() as u32;
+        Writer::open(disk.clone(), segments_of(500)).commit([add(1, &[0], &PAYLOAD[..])]);
+        assert_eq!(inspect(disk).unwrap().segments.pop().unwrap().file, segment(2 + stored));
+    }
+}
