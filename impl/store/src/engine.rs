@@ -36,6 +36,8 @@ pub(crate) struct Engine<D> {
     recent_frame_bytes: usize,
     /// What is preallocated beyond a full segment, or `None` if the segment itself is not.
     claimed_spare_bytes: Option<u64>,
+    /// A repair writes the watermark last, so that one cut short is not taken for a sound journal.
+    is_repairing: bool,
     reader: Reader,
     upkeep: upkeep::Upkeep,
     failure: Option<Error>,

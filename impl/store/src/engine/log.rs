@@ -86,6 +86,9 @@ impl<D: Disk> Engine<D> {
 
     /// Not synced: it outlives a killed process as it is, and a power cut as some earlier value.
     pub(super) fn write_watermark(&mut self) -> Result<(), Error> {
+        if self.is_repairing {
+            return Ok(());
+        }
         self.directory.write(names::WATERMARK, 0, &self.ledger.watermark().encode())
     }
 
@@ -101,9 +104,11 @@ impl<D: Disk> Engine<D> {
         self.directory.publish(&names::segment(number), &header.encode())?;
         self.ledger.extend_to(Position { segment: number, offset: LABEL_BYTES });
         self.prepared_bytes = LABEL_BYTES;
-        // Synced here, so that the removal of the newest segment is always noticed.
-        self.write_watermark()?;
-        self.directory.sync(names::WATERMARK)?;
+        if !self.is_repairing {
+            // Synced here, so that the removal of the newest segment is always noticed.
+            self.write_watermark()?;
+            self.directory.sync(names::WATERMARK)?;
+        }
         self.seek_space()
     }
 }

@@ -17,6 +17,7 @@ impl<D: Disk> Engine<D> {
             prepared_bytes: ledger.end().offset,
             recent_frame_bytes: 0,
             claimed_spare_bytes: None,
+            is_repairing: false,
             ledger,
             frame: Default::default(),
             reader: Default::default(),
@@ -68,13 +69,14 @@ impl<D: Disk> Engine<D> {
     /// Makes the ledger the truth, in a log that does without these segments, the newest among them.
     /// Their live payloads must be readable.
     pub fn abandon(mut self, segments: &BTreeSet<u32>) -> Result<Directory<D>, Error> {
-        self.directory.publish(names::WATERMARK, &self.ledger.watermark().encode())?;
+        self.is_repairing = true;
         self.roll()?;
         while !self.evacuate(segments)? {
             self.require_space()?;
         }
         segments.iter().for_each(|&segment| self.ledger.forget(segment));
         self.save_ledger()?;
+        self.directory.publish(names::WATERMARK, &self.ledger.watermark().encode())?;
         Ok(self.directory)
     }
 

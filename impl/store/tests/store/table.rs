@@ -205,3 +205,27 @@ fn a_segment_of_another_store_is_not_deleted_as_a_leftover() {
     assert_eq!(disk.files()[&format!("before-repair-1.{}", segment(1))], theirs);
     assert_eq!(messages(disk), [[1]]);
 }
+
+#[test]
+fn a_repair_that_a_power_cut_interrupts_can_be_run_again() {
+    let entries = |disk: SimDisk| {
+        repair(disk.clone()).unwrap();
+        let backlogs = SteppedJournal::open(disk, Options::default()).unwrap().recovered.backlogs;
+        backlogs.into_iter().flat_map(|backlog| backlog.entries).collect::<Vec<_>>()
+    };
+    for &(label, injure, _) in CASES.iter().filter(|case| case.0 != "fresh") {
+        let mut subject = Subject::new(0, 0);
+        injure(&mut subject);
+        let expected = entries(SimDisk::with_files(subject.files.clone()));
+        for operations in 0.. {
+            let disk = SimDisk::with_files(subject.files.clone());
+            disk.die_after(operations);
+            let is_done = repair(disk.clone()).is_ok();
+            disk.crash(operations);
+            assert_eq!(entries(disk), expected, "{label}, after {operations} operations");
+            if is_done {
+                break;
+            }
+        }
+    }
+}
