@@ -20,3 +20,6 @@ pub const PROFILES: &[&str] = &[
     include_str!("../profiles/activemq.toml"),
     include_str!("../profiles/rabbitmq.toml"),
 ];
+
+/// The names that an activemq.xml may use, in TOML.
+pub const VOCABULARY: &str = include_str!("../configs/vocabulary.toml");

@@ -1,10 +1,13 @@
 //! The `refmq` command: arguments in, an exit code out. The work is done by the library crates.
 
+mod bench;
+mod check;
 mod conform;
 mod journal;
 mod output;
 mod rules;
 mod serve;
+mod simulate;
 mod verify;
 
 use std::process::ExitCode;
@@ -27,18 +30,24 @@ struct Arguments {
 enum Command {
     Conform(conform::Arguments),
     Verify(verify::Arguments),
+    Check(check::Arguments),
     Rules(rules::Arguments),
     Serve(serve::Arguments),
+    Simulate(simulate::Arguments),
     Journal(journal::Arguments),
+    Bench(bench::Arguments),
 }
 
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Conform(arguments) => conform::run(arguments),
         Command::Verify(arguments) => verify::run(&arguments),
+        Command::Check(arguments) => check::run(arguments),
         Command::Rules(arguments) => rules::run(&arguments),
         Command::Serve(arguments) => serve::run(&arguments),
+        Command::Simulate(arguments) => simulate::run(arguments),
         Command::Journal(arguments) => journal::run(&arguments),
+        Command::Bench(arguments) => bench::run(arguments),
     };
     outcome.unwrap_or_else(|error| {
         let lines: Vec<_> = format!("{error:#}").lines().map(plain_text).collect();
