@@ -4,6 +4,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::Subcommand;
+use refmq_conform::plain_text;
 use refmq_store::FileDisk;
 
 use crate::output::{self, VIOLATION};
@@ -38,7 +39,12 @@ pub fn run(Arguments { action }: &Arguments) -> Result<ExitCode> {
     let disk = FileDisk::lock(&place.directory)?;
     let (text, sound) = match action {
         Action::Inspect(_) => {
-            let inspection = refmq_store::inspect(disk)?;
+            let mut inspection = refmq_store::inspect(disk)?;
+            for backlog in &mut inspection.backlogs {
+                if let Ok(name) = refmq_core::describe_backlog(&backlog.definition) {
+                    backlog.name = plain_text(&name);
+                }
+            }
             (inspection.to_string(), inspection.verification.is_sound())
         }
         Action::Verify(_) => {
