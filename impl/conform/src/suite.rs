@@ -1,5 +1,6 @@
 //! A whole run: which scenarios, on which targets, side by side, into one history.
 
+mod jobs;
 mod setbacks;
 
 use std::{
@@ -19,11 +20,10 @@ use refmq_oracle::{Oracle, Rule};
 use refmq_terms::{history::Event, scenario::Scenario};
 use wildmatch::WildMatch;
 
+use self::jobs::{Job, Work, jobs_for};
 use crate::{
-    Error, Report, Run, run_scenario, scenarios,
-    stomp::probes::{PROBES, Probe, refusal_of_plain_use},
-    target::Target,
-    workload::{MESSAGES, MIXES, Mix},
+    Error, Report, Run, run_scenario, stomp::probes::refusal_of_plain_use, target::Target,
+    workload::MESSAGES,
 };
 
 /// How many scenarios run at once. They spend most of their time waiting.
@@ -81,55 +81,11 @@ pub struct Suite<'a> {
     stopped: AtomicBool,
 }
 
-#[derive(Clone)]
-struct Job<'a> {
-    target: &'a dyn Target,
-    name: String,
-    rules: Vec<Rule>,
-    /// Which repeat of its scenario, or which workload of its kind, it is.
-    number: u32,
-    work: Work,
-}
-
-#[derive(Clone)]
-enum Work {
-    Probe(&'static Probe),
-    Written(Scenario),
-    Random(&'static Mix),
-}
-
 /// The rules whose ids match one of these patterns with `*` and `?`.
 pub fn matching<S: AsRef<str>>(patterns: &[S]) -> Vec<Rule> {
     let patterns: Vec<_> = patterns.iter().map(|it| WildMatch::new(it.as_ref())).collect();
     let matches = |rule: &Rule| patterns.iter().any(|pattern| pattern.matches(rule.id()));
     Rule::ALL.iter().copied().filter(matches).collect()
-}
-
-/// Every job there is for a target, each with whether the target can run it.
-fn jobs_for<'a>(target: &'a dyn Target, options: &Options) -> Vec<(Job<'a>, bool)> {
-    let can = target.capabilities();
-    let mut jobs = Vec::new();
-    let mut add = |name: &str, rules: Vec<Rule>, count, work: Work, possible| {
-        let job = Job { target, name: name.to_owned(), rules, number: 0, work };
-        jobs.extend((1..=count).map(|number| (Job { number, ..job.clone() }, possible)));
-    };
-    if let Some(given) = &options.scenarios {
-        for it in given {
-            add(&it.name, Rule::ALL.to_vec(), it.repeat, Work::Written(it.clone()), can.allow(it));
-        }
-        return jobs;
-    }
-    for probe in PROBES {
-        add(probe.name, probe.rules.to_vec(), 1, Work::Probe(probe), target.frames().is_some());
-    }
-    for it in scenarios::written() {
-        add(&it.name, matching(&it.rules), it.repeat, Work::Written(it.clone()), can.allow(&it));
-    }
-    for mix in MIXES {
-        let possible = mix.generate(can, 0, 0).is_some();
-        add(mix.name, matching(mix.rules), mix.count, Work::Random(mix), possible);
-    }
-    jobs
 }
 
 impl<'a> Suite<'a> {
@@ -304,11 +260,5 @@ impl<'a> Suite<'a> {
 
     fn is_alive(&self, target: &dyn Target) -> bool {
         !self.stopped.load(SeqCst) && setbacks::is_alive(&mut *target.link(&self.space(), 0))
-    }
-}
-
-impl Job<'_> {
-    fn label(&self, seed: u64) -> String {
-        format!("{} #{} over {}, seed {seed}", self.name, self.number, self.target.interface())
     }
 }

@@ -143,14 +143,14 @@ impl Ledger {
         }
         let Some(delivered) = named else { return Ok(Vec::new()) };
         let made = AckMade { line: self.now, message, delivered };
-        if consumer.newest_ack.is_none_or(|newest| newest.delivered < delivered) {
+        if consumer.newest_ack.is_none_or(|newest| newest.delivered <= delivered) {
             consumer.newest_ack = Some(made);
         }
         if mode == AckMode::Individual {
             return Ok(self.take_hand(id, delivered, delivered));
         }
         let newest = &mut self.sessions.find(session)?.cumulative_ack;
-        if newest.is_none_or(|(_, newest)| newest.delivered < delivered) {
+        if newest.is_none_or(|(_, newest)| newest.delivered <= delivered) {
             *newest = Some((id, made));
         }
         let overlapped = self.claimed_elsewhere(session, ack, delivered);

@@ -1,12 +1,11 @@
 //! Deliveries: whether this message may reach this consumer, now, and with this flag.
 
-use refmq_terms::{AckMode, MessageId, history::Deliver};
+use refmq_terms::{AckMode, history::Deliver};
 
 use super::{
     Ledger,
-    backlog::{BacklogId, Kind},
+    backlog::Kind,
     message::{CopyRef, Message, Sighting, Stage, State},
-    session::Arrival,
     suspicion::Excuse,
     transaction::{Claim, Undone},
 };
@@ -14,19 +13,19 @@ use crate::{Judgement, Line, Malformed, Proof, Rule, judgement::Case};
 
 /// The delivery in hand.
 #[derive(Clone, Copy)]
-struct Delivery {
-    copy: CopyRef,
-    seen: Sighting,
-    flagged: bool,
+pub(super) struct Delivery {
+    pub copy: CopyRef,
+    pub seen: Sighting,
+    pub flagged: bool,
     mode: AckMode,
     subscribed: Line,
     /// Whether its consumer is ending, so that it may have been on the wire for any length of time.
-    late: bool,
-    topic: bool,
+    pub late: bool,
+    pub topic: bool,
 }
 
 impl Delivery {
-    fn proof(&self) -> Proof {
+    pub fn proof(&self) -> Proof {
         let mut proof = self.seen.proof(self.copy.message);
         proof.text += if self.flagged { ", flagged as redelivered" } else { ", with no flag" };
         proof
@@ -332,53 +331,8 @@ impl Ledger {
             .citing(session.and_then(|session| session.ending_proof(before.session)))
     }
 
-    /// Judges the order of a message that no application has seen.
-    fn check_order(&mut self, delivery: &Delivery, found: &mut Judgement) {
-        let CopyRef { message: id, backlog } = delivery.copy;
-        let Some(message) = self.messages.get(id).filter(|_| !delivery.late) else { return };
-        let Some(consumer) = self.consumers.get_mut(delivery.seen.consumer) else { return };
-        let (work, released) = match message.stage {
-            Stage::Committed(commit) => (Some(commit.work), commit.asked),
-            _ => (None, message.sent),
-        };
-        let arrival = Arrival { message: id, sent: message.sent, work, line: self.now };
-        let entry = consumer.newest.entry((message.session, message.persistent));
-        let newest = entry.or_insert(arrival);
-        let overtaker = *newest;
-        if overtaker.sent < arrival.sent {
-            *newest = arrival;
-        }
-        let rule = if delivery.topic { Rule::TopicOrder } else { Rule::QueueOrder };
-        if overtaker.message == id || self.may_have_detoured(backlog, message.sent, delivery) {
-            return;
-        }
-        found.exercise(rule);
-        let same_transaction = work.is_some() && work == overtaker.work;
-        // A send whose outcome its session never learnt may take effect after those that follow.
-        let since = if same_transaction { arrival.sent } else { released };
-        if overtaker.sent > since && (same_transaction || !message.abandoned) {
-            self.suspect(rule, self.rivals(delivery), found, |ledger| {
-                let later = overtaker.message;
-                let story = |id: MessageId| ledger.messages.get(id).map(Message::story);
-                let sends = [id, later].into_iter().filter_map(|id| story(id)?.into_iter().next());
-                let first = Sighting { line: overtaker.line, ..delivery.seen };
-                Case::new(format!("Message {later} overtook message {id} of the same session."))
-                    .citing(sends)
-                    .citing([first.proof(later), delivery.proof()])
-            });
-        }
-    }
-
-    /// Whether the message may have waited unseen with another consumer, while later ones went by.
-    fn may_have_detoured(&self, backlog: BacklogId, sent: Line, delivery: &Delivery) -> bool {
-        self.backlogs.get(backlog).is_none_or(|backlog| {
-            let departures = &backlog.departures;
-            departures.may_have_taken(sent) || (delivery.flagged && departures.last_close.is_some())
-        })
-    }
-
     /// The backlog's other sessions, any of which the broker may have dropped by now.
-    fn rivals(&self, delivery: &Delivery) -> Vec<Excuse> {
+    pub(super) fn rivals(&self, delivery: &Delivery) -> Vec<Excuse> {
         let backlog = self.backlogs.get(delivery.copy.backlog);
         (backlog.into_iter().flat_map(|backlog| backlog.consumers.values()))
             .filter(|&&session| session != delivery.seen.session)

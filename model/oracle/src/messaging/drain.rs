@@ -175,8 +175,8 @@ impl Ledger {
             State::Returned(rule, line) => given_back(rule, line),
             _ if !ended => None,
             State::Loose(line) => match self.swept_by(last) {
-                Debt::Returned(_, None) => given_back(Rule::TxRollbackReturns, line),
-                swept => Some(swept),
+                swept @ Debt::Returned(_, Some(Cause::Ack(ack))) if ack.line > line => Some(swept),
+                _ => given_back(Rule::TxRollbackReturns, line),
             },
             State::Held => Some(self.swept_by(last)),
             State::Claimed { work: id, .. } => match self.works.get(&id)? {

@@ -50,3 +50,11 @@ fn a_second_consumer_is_blamed_only_if_the_first_was_still_connected() {
     twice().close(1).breaks(&[Rule::QueueOneConsumer]);
     twice().event(Event::Lost(SessionId(1))).breaks(&[]);
 }
+
+#[test]
+fn an_ack_that_was_rolled_back_is_not_blamed_for_the_loss_of_an_earlier_message() {
+    let history = History::default().subscribe(1, QUEUE, AckMode::Individual);
+    let history = history.send(8, QUEUE, 1, true).send(8, QUEUE, 2, true);
+    let history = history.deliver(1, 1).deliver(1, 2).ack(1, 1, Some(1)).ack(1, 2, Some(1));
+    history.rollback(1, 1).close(1).drain(2, QUEUE).breaks(&[Rule::TxRollbackReturns]);
+}
