@@ -1,0 +1,61 @@
+//! Brokers that are odd and lawful. Each must pass, with no warning.
+
+use std::time::Duration;
+
+use refmq_oracle::Verdict;
+
+use crate::{
+    fault,
+    frame::Frame,
+    judge,
+    proxy::{self, Fault, Proxy, Source},
+};
+
+/// Marks a message that was put back, until it is delivered.
+const AGAIN: &str = "requeued";
+
+#[rustfmt::skip]
+const ODDITIES: &[(&str, Fault)] = &[
+    ("is the reference", |_, _| {}),
+    ("flags every delivery", fault!(p, f: f.is("MESSAGE") => f.set("redelivered", "true"))),
+    ("says that a first delivery is none other", fault!(p, f: f.is("MESSAGE") && !f.has("redelivered") => f.set("redelivered", "false"))),
+    ("requeues on ABORT", fault!(p, f:
+        f.has(AGAIN) => f.set("redelivered", "true"),
+        f.is("ABORT") => for ack in p.staged(f, "ACK") { if requeue(p, &ack) { p.then(ack.unasked()) } })),
+    ("requeues on NACK", fault!(p, f:
+        f.has(AGAIN) => f.set("redelivered", "true"),
+        f.plain("NACK") && requeue(p, f) => f.command = "ACK".into())),
+    ("takes 20 ms over each request", fault!(p, f: !f.is_from_broker() => p.now += Duration::from_millis(20))),
+    ("pauses for 4 s now and then", fault!(p, f: !f.is_from_broker() && p.one_in(500) => p.now += Duration::from_secs(4))),
+    ("confirms out of order", fault!(p, f: f.is("RECEIPT") => p.swap(f))),
+    ("hangs up on one frame in 300", fault!(p, f: p.one_in(300) => p.hang_up(f.connection))),
+    ("hangs up on one send in 60", fault!(p, f: f.is("SEND") && p.one_in(60) => p.hang_up(f.connection))),
+    ("refuses one send in 60", fault!(p, f: f.is("SEND") && p.one_in(60) => f.refuse())),
+    ("hangs up on DISCONNECT", fault!(p, f: f.is("DISCONNECT") => f.remove("receipt"))),
+    ("speaks only STOMP 1.1", fault!(p, f: f.has("accept-version") => f.set("accept-version", "1.1"))),
+    ("offers no heart-beats", fault!(p, f: f.is("CONNECT") => f.remove("heart-beat"))),
+    ("has no prefetch limit", fault!(p, f: f.is("SUBSCRIBE") => f.remove("activemq.prefetchSize"))),
+];
+
+/// Puts a copy of the message that an individual ack names at the back of its queue.
+fn requeue(proxy: &mut Proxy, ack: &Frame) -> bool {
+    let fits = proxy.mode(ack) == "client-individual" && proxy.source(ack) == Some(Source::Queue);
+    let Some(message) = proxy.named(ack).filter(|_| fits) else { return false };
+    let mut send = Frame { command: "SEND".into(), ..message.clone() }.with(AGAIN, "true");
+    ["ack", "subscription", "message-id", "redelivered"].iter().for_each(|name| send.remove(name));
+    proxy.then(send);
+    true
+}
+
+#[test]
+fn no_oddity_raises_an_alarm() {
+    let mut alarms = String::new();
+    for &(what, fault) in ODDITIES {
+        let mut report = judge(&proxy::target(fault));
+        if report.verdict != Verdict::Pass || !report.warnings.is_empty() {
+            report.rules.clear();
+            alarms += &format!("a broker that {what}:{report}\n");
+        }
+    }
+    assert!(alarms.is_empty(), "{alarms}");
+}
