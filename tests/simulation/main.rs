@@ -1,6 +1,7 @@
 //! The simulator passes the broker, injects every fault that it claims to, and catches defects.
 
 mod planted;
+mod resets;
 
 use std::io;
 

@@ -13,6 +13,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use refmq_conform::{
     DirectTarget, Observer, Options, Suite,
     history::Writer,
+    scenarios,
     stomp::{Endpoint, Profile, StompTarget},
     target::Target,
 };
@@ -42,6 +43,9 @@ pub struct Arguments {
     /// Judge only these rules, or run only these scenarios; may be repeated
     #[arg(long, value_name = "GLOB")]
     only: Vec<String>,
+    /// Run the scenarios in this file, and none of the built-in ones
+    #[arg(long, value_name = "FILE")]
+    scenario: Option<String>,
     /// Write the history to this file, for `refmq verify`
     #[arg(long, value_name = "FILE")]
     history: Option<PathBuf>,
@@ -51,14 +55,16 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let Arguments { url, profile, seed, duration, only, history, json } = arguments;
+    let Arguments { url, profile, seed, duration, only, scenario, history, json } = arguments;
     // Parsed here, because clap would echo a bad URL with its password.
     let endpoint: Option<Endpoint> = url.map(|url| url.parse()).transpose()?;
     let mut command = vec!["refmq".to_owned(), "conform".to_owned()];
     command.extend(endpoint.iter().map(Endpoint::to_string));
     command.extend(profile.iter().flat_map(|name| ["--profile".to_owned(), name.clone()]));
+    command.extend(scenario.iter().flat_map(|name| ["--scenario".to_owned(), name.clone()]));
     let command = shlex::try_join(command.iter().map(String::as_str))?;
     let profile = profile.map(|name| Profile::load(&name)).transpose()?;
+    let scenarios = scenario.map(|name| scenarios::load(name.as_ref())).transpose()?;
 
     let mut embedded = None;
     let endpoint = match endpoint {
@@ -70,10 +76,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let mut targets: Vec<&dyn Target> = vec![&stomp];
     targets.extend(embedded.iter().map(|_| &DirectTarget as &dyn Target));
 
-    let options = Options { seed, duration, only, command };
+    let options = Options { seed, duration, only, scenarios, command };
     let suite = Suite::new(&targets, &options)?;
     let history = history.as_deref().map(output::create_history).transpose()?;
-    let mut report = suite.run(&mut Progress::new(history)?)?;
+    let mut report = suite.run(&mut Progress::new(history, "scenarios")?)?;
     let (server, profile) = (stomp.server().unwrap_or("A broker"), &stomp.profile().name);
     report.subject = format!("{server} ({place}), profile {profile}, seed {seed}");
     embedded.map(Broker::stop).transpose()?;
@@ -81,16 +87,17 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 }
 
 /// Draws a bar on standard error, if that is a terminal, and writes the history.
-struct Progress {
+pub struct Progress {
     bar: ProgressBar,
     history: Option<Writer<BufWriter<File>>>,
 }
 
 impl Progress {
-    fn new(history: Option<Writer<BufWriter<File>>>) -> Result<Self> {
+    pub fn new(history: Option<Writer<BufWriter<File>>>, unit: &'static str) -> Result<Self> {
         let style =
-            ProgressStyle::with_template("{spinner} {bar:40} {pos}/{len} scenarios, {elapsed}")?;
+            ProgressStyle::with_template("{spinner} {bar:40} {pos}/{len} {msg}, {elapsed}")?;
         let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+        bar.set_message(unit);
         bar.enable_steady_tick(Duration::from_millis(100));
         Ok(Self { bar, history })
     }

@@ -11,6 +11,7 @@ use std::{
 use anyhow::{Context, Result};
 use refmq_conform::{Report, history::Writer};
 use refmq_oracle::Verdict;
+use serde::Serialize;
 
 pub const VIOLATION: u8 = 1;
 pub const COULD_NOT_RUN: u8 = 2;
@@ -26,12 +27,21 @@ pub fn print(text: impl Display) -> Result<()> {
 
 /// Prints the report, and returns the exit code of its verdict.
 pub fn conclude(report: &Report, json: bool) -> Result<ExitCode> {
+    conclude_with(report, report.verdict, json)
+}
+
+/// Prints any kind of report, and returns the exit code of this verdict.
+pub fn conclude_with(
+    report: &(impl Display + Serialize),
+    verdict: Verdict,
+    json: bool,
+) -> Result<ExitCode> {
     if json {
         print(serde_json::to_string_pretty(report)? + "\n")?;
     } else {
         print(report)?;
     }
-    Ok(match report.verdict {
+    Ok(match verdict {
         Verdict::Pass => ExitCode::SUCCESS,
         Verdict::Fail => VIOLATION.into(),
         Verdict::Inconclusive => INCONCLUSIVE.into(),
