@@ -98,9 +98,13 @@ impl Core {
             return None;
         }
         let durable = match &backlog.kind {
-            Kind::Durable(name) => Some((&*name.client_id, &*name.name)),
+            // A client chooses these, and a comma would let it add a destination of its own choice.
+            Kind::Durable(name) => {
+                Some([&name.client_id, &name.name].map(|it| it.replace(',', "_")))
+            }
             _ => None,
         };
+        let durable = durable.as_ref().map(|[client_id, name]| (&**client_id, &**name));
         let target = strategy.target.destination(&head.destination.into(), durable)?;
         let destination = Address::from(&target);
         let mut builder = MessageBuilder::default();

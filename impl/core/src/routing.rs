@@ -6,7 +6,6 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use refmq_selector::ParseError;
 use refmq_terms::{
-    Destination,
     config::{Composite, VirtualDestination, VirtualTopic},
     wildcard::{self, Pattern},
 };
@@ -138,20 +137,23 @@ impl Core {
     }
 
     fn reach_virtual_queues(&self, topic: &str, message: &Message, route: &mut Route) {
-        let (mut plain, mut wild) = (Vec::new(), Vec::new());
+        let mut queues = Vec::new();
         self.backlogs.virtual_queues.find(topic, |_, (key, is_aware)| {
             let backlog = &self.backlogs[key];
             let selects = |id| self.consumers[&id].filter.selects(message);
             if !is_aware || backlog.line.consumers().any(selects) {
-                if backlog.source.get().is_wildcard() { &mut wild } else { &mut plain }
-                    .push(&backlog.source);
+                queues.push(&backlog.source);
             }
         });
-        // The consumers of a wildcard's queue also take from the plain queues that it matches.
-        let covers = |wild: &AddressBuf, plain: &Destination| {
-            Pattern::from(&wild.destination).matches(plain)
-        };
-        wild.retain(|wild| !plain.iter().any(|plain| covers(wild, &plain.destination)));
-        plain.into_iter().chain(wild).for_each(|queue| route.reach(queue.clone()));
+        let pattern = |queue: &AddressBuf| Pattern::from(&queue.destination);
+        for &queue in &queues {
+            // The consumers of a wildcard's queue also take from the narrower queues within it.
+            let is_within = |other: &&AddressBuf| {
+                !pattern(other).covers(&pattern(queue)) && pattern(queue).covers(&pattern(other))
+            };
+            if !(queue.get().is_wildcard() && queues.iter().any(is_within)) {
+                route.reach(queue.clone());
+            }
+        }
     }
 }

@@ -72,7 +72,8 @@ fn send_hangs(reading: &Reading<'_>, usage: Option<&Element>) -> Option<Draft> {
 /// Whether the entry keeps the backlog of one of its destinations in memory.
 fn stays_in_memory(Entry { policy, patterns, .. }: &Entry<'_>) -> bool {
     let has = |kind| patterns.is_empty() || patterns.iter().any(|pattern| pattern.kind == kind);
-    let subscriber = policy.subscriber_cursor == Cursor::Memory && policy.pending_limit.is_none();
+    let subscriber =
+        policy.subscriber_cursor == Some(Cursor::Memory) && policy.pending_limit.is_none();
     (has(DestinationKind::Queue) && policy.queue_cursor == Cursor::Memory)
         || (has(DestinationKind::Topic) && (subscriber || policy.durable_cursor == Cursor::Memory))
 }

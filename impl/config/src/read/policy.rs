@@ -50,7 +50,7 @@ fn policy(entry: &Element, usage: Option<&Element>) -> Policy {
     let default = Policy::default();
     let flag = |name, default| entry.flag(name).unwrap_or(default);
     let count = |name, default| entry.count(name).unwrap_or(default);
-    let cursor = |property, default| entry.choice(property, cursor).unwrap_or(default);
+    let cursor = |property| entry.choice(property, cursor);
     let misspelt_timeout = entry.millis("inactiveTimoutBeforeGC");
     let timeout = misspelt_timeout.or(entry.millis("inactiveTimeoutBeforeGC"));
     let fails = entry.sets("sendFailIfNoSpace") || entry.sets("sendFailIfNoSpaceAfterTimeout");
@@ -62,9 +62,9 @@ fn policy(entry: &Element, usage: Option<&Element>) -> Policy {
             default.cursor_high_water_percent,
         ),
         when_full: fails.then(|| super::when_full(&[entry, usage.unwrap_or(entry)])),
-        queue_cursor: cursor("pendingQueuePolicy", default.queue_cursor),
-        subscriber_cursor: cursor("pendingSubscriberPolicy", default.subscriber_cursor),
-        durable_cursor: cursor("pendingDurableSubscriberPolicy", default.durable_cursor),
+        queue_cursor: cursor("pendingQueuePolicy").unwrap_or(default.queue_cursor),
+        subscriber_cursor: cursor("pendingSubscriberPolicy"),
+        durable_cursor: cursor("pendingDurableSubscriberPolicy").unwrap_or(default.durable_cursor),
         pending_limit: entry.choice("pendingMessageLimitStrategy", pending_limit).flatten(),
         prioritized_messages: flag("prioritizedMessages", default.prioritized_messages),
         prefetch: Prefetch {

@@ -101,7 +101,7 @@ impl Bench {
             ["fail"] => self.tell(Input::Store(StoreEvent::Failed("no disk".into()))),
             ["depose"] => self.tell(Input::Store(StoreEvent::Deposed)),
             ["garble"] => {
-                let (message, payload) = (self.store.loads[0], vec![1].into());
+                let (message, payload) = (self.store.loads[0], vec![2].into());
                 self.tell(Input::Store(StoreEvent::Loaded { message, payload }));
             }
             ["slow" | "fast"] => self.is_slow = words.has("slow"),

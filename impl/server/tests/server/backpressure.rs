@@ -1,19 +1,23 @@
 //! Clients that send too much or read too little.
 
+use refmq_core::Settings;
 use refmq_server::Limits;
 
 use crate::harness::Harness;
 
-fn small() -> Limits {
+fn small() -> Harness {
     let mut limits = Limits {
         output_window_bytes: 4000,
         receipts_max_bytes: 1000,
         input_max_bytes: 20_000,
         ..Limits::default()
     };
-    limits.core.subscriber_lag_max_bytes = 8000;
-    limits.core.backlog_memory_max_bytes = 64_000;
-    limits
+    limits.core.parked_max_bytes = 1000;
+    let mut settings = Settings::default();
+    let policies = &mut settings.config.policies;
+    policies.default.memory_limit_bytes = Some(64_000);
+    policies.entries.entries[0].1.memory_limit_bytes = Some(8000);
+    Harness::configured(limits, settings)
 }
 
 /// Connects a client that subscribes and then reads nothing.
@@ -37,7 +41,7 @@ fn send(harness: &mut Harness, headers: &str, number: usize) -> Vec<String> {
 
 #[test]
 fn a_queue_passes_over_a_consumer_that_does_not_read() {
-    let mut harness = Harness::new(small());
+    let mut harness = small();
     let deaf = deaf_subscriber(&mut harness, "destination:/queue/q|ack:client");
     harness.run("open producer");
     harness.run("open keen");
@@ -51,7 +55,7 @@ fn a_queue_passes_over_a_consumer_that_does_not_read() {
 
 #[test]
 fn a_topic_subscriber_that_does_not_read_gets_an_error_and_no_gap() {
-    let mut harness = Harness::new(small());
+    let mut harness = small();
     let deaf = deaf_subscriber(&mut harness, "destination:/topic/t");
     harness.run("open producer");
     harness.run("open keen");
@@ -73,7 +77,7 @@ fn a_topic_subscriber_that_does_not_read_gets_an_error_and_no_gap() {
 
 #[test]
 fn a_slow_topic_subscriber_loses_nothing() {
-    let mut harness = Harness::new(small());
+    let mut harness = small();
     let slow = deaf_subscriber(&mut harness, "destination:/topic/t");
     harness.run("open producer 1.2 heart-beat:1000,0");
     let (producer, mut heard) = (harness.id("producer"), Vec::new());
@@ -92,7 +96,7 @@ fn a_slow_topic_subscriber_loses_nothing() {
 
 #[test]
 fn a_client_that_reads_no_receipts_is_not_read_either() {
-    let mut harness = Harness::new(small());
+    let mut harness = small();
     let deaf = deaf_subscriber(&mut harness, "destination:/queue/idle");
     harness.run(&format!("deaf> {}", "SEND|destination:/topic/t|receipt:r||^".repeat(400)));
     assert!(!harness.node.wants_input(deaf));
@@ -104,7 +108,7 @@ fn a_client_that_reads_no_receipts_is_not_read_either() {
 
 #[test]
 fn a_closing_connection_that_never_reads_is_dropped() {
-    let mut harness = Harness::new(small());
+    let mut harness = small();
     deaf_subscriber(&mut harness, "destination:/queue/idle");
     harness.run("deaf> NONSENSE");
     assert!(harness.run("wait 119999").is_empty() && !harness.node.is_flushed());
@@ -113,20 +117,34 @@ fn a_closing_connection_that_never_reads_is_dropped() {
 
 #[test]
 fn a_producer_that_fills_a_queue_waits_and_is_then_refused() {
-    let mut harness = Harness::new(small());
+    let mut harness = small();
     harness.run("open producer");
     let confirmed =
         |n: &usize| !send(&mut harness, &format!("destination:q|receipt:{n}"), *n).is_empty();
     assert_eq!((0..200).take_while(confirmed).count(), 101);
     let heard = harness.run("wait 30000");
-    assert!(heard[0].contains("ERROR|message:the memory") && heard[0].ends_with("receipt-id:101"));
+    assert!(
+        heard[0].contains("ERROR|message:there is no room") && heard[0].ends_with("receipt-id:101")
+    );
     harness.run("open late");
     assert_eq!(numbers(&harness.run("late> SUBSCRIBE|id:1|destination:q"), "late").len(), 101);
 }
 
 #[test]
+fn an_ack_and_its_receipt_pass_a_blocked_send() {
+    let mut harness = small();
+    harness.run("open producer");
+    harness.run("producer> SUBSCRIBE|id:1|destination:q|ack:client|activemq.prefetchSize:1");
+    let confirmed = |n: &usize| !send(&mut harness, "destination:q|receipt:send", *n).is_empty();
+    assert_eq!((0..200).take_while(confirmed).count(), 101);
+    let heard = harness.run("producer> ACK|id:1-32|receipt:ack");
+    let receipts = heard.iter().filter_map(|line| line.split_once("receipt-id:"));
+    assert_eq!(receipts.map(|(_, id)| id).collect::<Vec<_>>(), ["ack||^", "send||^"]);
+}
+
+#[test]
 fn unfinished_frames_are_limited_together() {
-    let mut harness = Harness::new(small());
+    let mut harness = small();
     let unfinished =
         |name: &str, bytes| format!("{name}> SEND|destination:q||{}|", "x".repeat(bytes));
     ["a", "b", "c"].iter().for_each(|name| drop(harness.run(&format!("open {name}"))));

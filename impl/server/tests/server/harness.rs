@@ -14,9 +14,10 @@ use std::{
     time::Duration,
 };
 
+use refmq_core::Settings;
 use refmq_server::{
     Limits,
-    node::{Node, Notice},
+    node::{Node, Notice, Spool},
 };
 use refmq_store::{Opened, Options, SimDisk, SteppedJournal, Store};
 use refmq_terms::{
@@ -52,6 +53,7 @@ impl Store for Shared {
 pub struct Harness {
     pub node: Node,
     disk: SimDisk,
+    pub temp: SimDisk,
     journal: Arc<Mutex<SteppedJournal>>,
     /// How message ids begin, which transcripts show as `ID-`.
     id_prefix: String,
@@ -65,17 +67,23 @@ pub struct Harness {
 
 impl Harness {
     pub fn new(limits: Limits) -> Self {
-        Self::on(SimDisk::new(1), limits)
+        Self::configured(limits, Settings::default())
     }
 
-    fn on(disk: SimDisk, limits: Limits) -> Self {
+    pub fn configured(limits: Limits, settings: Settings) -> Self {
+        Self::on(SimDisk::new(1), limits, settings)
+    }
+
+    fn on(disk: SimDisk, limits: Limits, settings: Settings) -> Self {
         let options = Options { segment_bytes: 1 << 16, ..Options::default() };
         let Opened { store, recovered, .. } = SteppedJournal::open(disk.clone(), options).unwrap();
         let id_prefix = format!("refmq-{:012x}-", recovered.store.0 % (1 << 48));
         let journal = Arc::new(Mutex::new(store));
-        let node = Node::new(Box::new(Shared(journal.clone())), recovered, limits).unwrap();
+        let (store, temp) = (Box::new(Shared(journal.clone())), SimDisk::new(2));
+        let spool = Spool::open(temp.clone()).unwrap();
+        let node = Node::configured(store, Some(spool), recovered, limits, settings).unwrap();
         let (now, is_slow, names, deaf, heard) = Default::default();
-        Self { node, disk, journal, id_prefix, now, is_slow, names, deaf, heard }
+        Self { node, disk, temp, journal, id_prefix, now, is_slow, names, deaf, heard }
     }
 
     pub fn id(&mut self, name: &str) -> ConnectionId {
@@ -106,7 +114,7 @@ impl Harness {
             "wait" => self.wait(Duration::from_millis(rest.parse().unwrap())),
             "crash" => {
                 self.disk.crash(1);
-                *self = Self::on(self.disk.clone(), Limits::default());
+                *self = Self::on(self.disk.clone(), Limits::default(), Settings::default());
             }
             "fail" => self.disk.fail_next_sync(),
             "stop" => self.node.shut_down(self.now),

@@ -1,6 +1,8 @@
 //! The node on a fake clock, network and disk, and the broker on real sockets.
 
 mod backpressure;
+mod configured;
+mod cursors;
 mod harness;
 mod sockets;
 
@@ -16,4 +18,4 @@ macro_rules! scripts {
     )*};
 }
 
-scripts!(bad_input, dialect, lifetime);
+scripts!(bad_input, dialect, lifetime, semantics);

@@ -2,7 +2,7 @@
 
 use std::{
     io::{Read, Write},
-    net::{Shutdown, TcpStream},
+    net::{Shutdown, SocketAddr, TcpStream},
     thread,
     time::Duration,
 };
@@ -10,14 +10,18 @@ use std::{
 use refmq_server::{Broker, Limits, ServeError};
 use refmq_wire::stomp::{Decoder, Item};
 
-struct Client(TcpStream, Decoder);
+pub struct Client(TcpStream, Decoder);
 
 impl Client {
     fn dial(broker: &Broker) -> Self {
-        let stream = TcpStream::connect(broker.stomp_address()).unwrap();
+        Self::dial_at(broker.stomp_address(), "")
+    }
+
+    pub fn dial_at(address: SocketAddr, headers: &str) -> Self {
+        let stream = TcpStream::connect(address).unwrap();
         stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
         let mut client = Self(stream, Decoder::default());
-        client.send("CONNECT\naccept-version:1.2\n\n\0");
+        client.send(&format!("CONNECT\naccept-version:1.2\n{headers}\n\0"));
         client
     }
 
@@ -27,7 +31,7 @@ impl Client {
         client
     }
 
-    fn send(&mut self, text: &str) {
+    pub fn send(&mut self, text: &str) {
         self.0.write_all(text.as_bytes()).unwrap();
     }
 
@@ -47,7 +51,7 @@ impl Client {
         }
     }
 
-    fn expect(&mut self, command: &str) -> Vec<String> {
+    pub fn expect(&mut self, command: &str) -> Vec<String> {
         let frame = self.next().expect("the connection is open");
         assert_eq!(frame[0], command, "{frame:?}");
         frame
