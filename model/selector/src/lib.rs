@@ -80,13 +80,14 @@ impl Selector {
     /// Whether a message is selected. `lookup` gives its headers and properties by name, and
     /// `None` for one that is absent. `JMSDeliveryMode` is the text `PERSISTENT` or
     /// `NON_PERSISTENT`.
-    pub fn matches<'a>(&'a self, lookup: impl Fn(&str) -> Option<Value<'a>>) -> bool {
+    pub fn matches<'a>(&self, lookup: impl Fn(&str) -> Option<Value<'a>>) -> bool {
         self.evaluate(lookup) == Some(true)
     }
 
     /// The selector's value in three-valued logic, where `None` is unknown.
-    pub fn evaluate<'a>(&'a self, lookup: impl Fn(&str) -> Option<Value<'a>>) -> Option<bool> {
-        self.condition.truth(self.mode, &lookup)
+    pub fn evaluate<'a>(&self, lookup: impl Fn(&str) -> Option<Value<'a>>) -> Option<bool> {
+        // The closure shortens the life of each value to that of the selector's own literals.
+        self.condition.truth(self.mode, &|name| lookup(name))
     }
 }
 
