@@ -114,7 +114,9 @@ impl<'a> Quoter<'a> {
         for (at, c) in self.text[span.clone()].char_indices() {
             if self.safe[span.start + at] {
                 shown.push(if c == '\t' { ' ' } else { c });
-            } else if !shown.trim_end().ends_with("***") {
+            } else if shown.trim_end().ends_with("***") {
+                shown.truncate(shown.trim_end().len());
+            } else {
                 shown.push_str("***");
             }
         }
@@ -126,5 +128,6 @@ fn is_safe(name: &str, value: &str) -> bool {
     let known = vocabulary::is_attribute(name)
         || ["id", "class", "resource", "location", "version", "encoding"].contains(&name)
         || name.starts_with("xmlns");
-    !SECRET.is_match(name) && (known || ["true", "false"].contains(&value))
+    // What a `value` holds depends on the attribute beside it.
+    name != "value" && !SECRET.is_match(name) && (known || ["true", "false"].contains(&value))
 }

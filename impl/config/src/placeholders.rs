@@ -73,7 +73,12 @@ impl<'a> Placeholders<'a> {
         } else {
             return;
         }
-        let mut mark = Mark::Skipped;
+        let plain = |name: &str| {
+            ["id", "class", "location", "local-override", "order", "lazy-init"].contains(&name)
+                || name.starts_with("ignore-")
+        };
+        let mut understood = (class.is_empty() || class.starts_with("org.springframework."))
+            && configurer.attributes.iter().all(|attribute| plain(&attribute.name));
         let mut inline = Vec::new();
         for property in &configurer.children {
             match property.written("name") {
@@ -93,14 +98,15 @@ impl<'a> Placeholders<'a> {
                 }
                 "ignoreResourceNotFound" | "ignoreUnresolvablePlaceholders" | "order" => {}
                 "searchSystemEnvironment" if property.written("value") == "true" => {}
-                _ => mark = Mark::Refused("finds or decrypts values in a way that refmq does not"),
+                _ => understood = false,
             }
         }
         for prop in inline {
             let value = prop.text.first().map_or("", |(_, text)| text);
             self.properties.entry(prop.written("key").to_owned()).or_insert(value.to_owned());
         }
-        configurer.mark.set(mark);
+        let refused = Mark::Refused("finds or decrypts values in a way that refmq does not");
+        configurer.mark.set(if understood { Mark::Skipped } else { refused });
     }
 
     fn read_files(&mut self, list: &str, span: &Span, drafts: &mut Vec<Draft>) {
@@ -163,7 +169,7 @@ impl<'a> Placeholders<'a> {
                 }
                 Err(cause) => {
                     attribute.kind = Kind::Unknown;
-                    let fix = "set it in the environment, or in a property file";
+                    let fix = "give it a value: plainly, in the environment, or in a property file";
                     report(Rule::Unresolved.at(&attribute.span, cause).fix(fix));
                 }
             }

@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use refmq_terms::config::{BrokerConfig, JournalConfig, StoreChoice, SystemUsage, WhenFull};
 
 use crate::element::{Element, Mark};
+use crate::support::Leftovers;
 use crate::{Options, Unspoken, values};
 
 /// The heap that ActiveMQ's start script gives it, of which `percentOfJvmHeap` is a share.
@@ -21,8 +22,8 @@ pub(crate) struct Reading<'a> {
     pub config: BrokerConfig,
     pub entries: Vec<policy::Entry<'a>>,
     pub unspoken: Vec<Unspoken>,
-    /// Options of served connectors that change nothing here.
-    pub ignored_options: Vec<String>,
+    /// What the marks on the tree cannot record.
+    pub leftovers: Leftovers,
 }
 
 pub(crate) fn broker<'a>(element: &'a Element, options: &Options) -> Reading<'a> {
@@ -56,8 +57,13 @@ pub(crate) fn broker<'a>(element: &'a Element, options: &Options) -> Reading<'a>
         authorization,
         name,
     };
-    let (unspoken, ignored_options) = (connectors.unspoken, connectors.ignored_options);
-    Reading { element, config, entries, unspoken, ignored_options }
+    Reading {
+        element,
+        config,
+        entries,
+        unspoken: connectors.unspoken,
+        leftovers: connectors.leftovers,
+    }
 }
 
 fn store(broker: &Element, name: &str, options: &Options) -> StoreChoice {

@@ -8,7 +8,7 @@ use crate::document::{self, Document};
 use crate::element::{Element, Mark};
 use crate::finding::{self, Draft};
 use crate::read::{self, Reading};
-use crate::support::Leftovers;
+
 use crate::{Finding, Level, Options, Rule, Source, check};
 
 /// What a file asks of refmq's broker.
@@ -65,14 +65,17 @@ fn settings(root: &Element, options: &Options, drafts: &mut Vec<Draft>) -> Optio
     }
     check::start::check(&reading, drafts);
     drafts.extend(foreign_store(&reading));
-    let mut leftovers = Leftovers::default();
+    let mut leftovers = reading.leftovers;
     leftovers.top_level(root);
 
+    let refused: BTreeSet<_> = leftovers.refused.iter().map(|draft| draft.span.start).collect();
     // What only may be invalid still stops the start, since it may be a setting that matters.
     drafts.retain_mut(|draft| {
-        let refused = |it: &Draft| it.span == draft.span;
+        if draft.rule == Rule::PropertyFile {
+            leftovers.ignored.insert("a property file that cannot be read".into());
+        }
         draft.level = draft.rule.level();
-        let explains = draft.rule == Rule::Unresolved && leftovers.refused.iter().any(refused);
+        let explains = draft.rule == Rule::Unresolved && refused.contains(&draft.span.start);
         if explains || draft.rule == Rule::Repeated {
             draft.level = Level::Violation;
         }
@@ -81,7 +84,6 @@ fn settings(root: &Element, options: &Options, drafts: &mut Vec<Draft>) -> Optio
     let reported: BTreeSet<_> = drafts.iter().map(|draft| draft.span.start).collect();
     drafts.extend(leftovers.refused.into_iter().filter(|it| !reported.contains(&it.span.start)));
 
-    leftovers.ignored.extend(reading.ignored_options);
     let ignored = leftovers.ignored.into_iter().collect();
     Some(Settings { broker: reading.config, ignored, unspoken: reading.unspoken })
 }
@@ -105,7 +107,10 @@ fn activemq_file(directory: &Path) -> Option<String> {
     let is_activemqs = |name: &String| {
         let numbered = |prefix, suffix| {
             let number = name.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
-            number.is_some_and(|number| number.bytes().all(|byte| byte.is_ascii_hexdigit()))
+            number.is_some_and(|number| {
+                u64::from_str_radix(number, 16).is_ok()
+                    && number.starts_with(|c: char| c.is_ascii_digit())
+            })
         };
         ["db.data", "db.redo", "db.free", "kr-store", "store-version.txt", "dirty.index"]
             .contains(&name.as_str())

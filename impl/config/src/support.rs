@@ -7,10 +7,10 @@ use std::collections::BTreeSet;
 
 use crate::element::{Attribute, Element, Mark, Namespace};
 use crate::finding::{Draft, Span};
-use crate::{Rule, validate, values, vocabulary};
+use crate::{Rule, document, validate, values, vocabulary};
 
 /// For each element, its harmless attributes and children. `name=value` is harmless at that value,
-/// and `*` stands for every attribute.
+/// and `*` stands for every attribute that has a plain value.
 const HARMLESS: &[(&str, &str)] = &[
     (
         "broker brokerService",
@@ -98,7 +98,7 @@ fn is_harmless_attribute(element: &Element, attribute: &Attribute) -> bool {
         (Some((name, off)), Some(value)) if name == attribute.name => {
             value.trim() == off || values::flag(value).is_some_and(|flag| flag.to_string() == off)
         }
-        _ => setting == "*" || setting == attribute.name,
+        (_, value) => setting == attribute.name || (setting == "*" && value.is_some()),
     })
 }
 
@@ -115,6 +115,8 @@ impl Leftovers {
         let class = element.written("class");
         if element.name == "beans" && element.attribute("profile").is_none() {
             element.children.iter().for_each(|child| self.top_level(child));
+        } else if !document::brokers(element).is_empty() {
+            self.element(element);
         } else if element.name == "import" && !validate::may_define_beans(element) {
             self.ignored.insert(format!("the import of {}", element.written("resource")));
         } else if let Some(class) = class.rsplit('.').next()
@@ -179,7 +181,10 @@ impl Leftovers {
     }
 
     fn refuse(&mut self, span: &Span, message: String) {
-        let fix = "change or remove it, if the broker may run without it";
-        self.refused.push(Rule::Unsupported.at(span, message).fix(fix));
+        self.refused.push(refusal(span, message));
     }
+}
+
+pub(crate) fn refusal(span: &Span, message: String) -> Draft {
+    Rule::Unsupported.at(span, message).fix("change or remove it, if the broker may run without it")
 }

@@ -157,10 +157,13 @@ pub(crate) fn lookalike(c: char) -> Option<(&'static str, char)> {
 fn lookalikes(text: &mut String, at: usize, drafts: &mut Vec<Draft>) -> bool {
     let start = text[..at].rfind('<').unwrap_or(0);
     let end = text[at..].find('<').map_or(text.len(), |length| at + length);
-    if text[start..].starts_with("<!--") && !text[start..at].contains("-->") {
+    let in_comment = text[start..].starts_with("<!--") && !text[start..at].contains("-->");
+    let start = text[start..at].rfind("-->").map_or(start, |length| start + length);
+    // A lookalike is the cause only if the parser came to it.
+    let reached = &text[start..text.ceil_char_boundary(at + 1)];
+    if in_comment || !reached.contains(|c| lookalike(c).is_some()) {
         return false;
     }
-    let start = text[start..at].rfind("-->").map_or(start, |length| start + length);
     let (mut mended, mut reported) = (String::new(), Vec::new());
     for (offset, c) in text[start..end].char_indices() {
         let Some((name, meant)) = lookalike(c) else {

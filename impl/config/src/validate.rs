@@ -69,9 +69,13 @@ impl Validator<'_> {
         };
         if let Some(last) = &bean.last {
             let message = format!("`<{name}>` was removed after ActiveMQ {last}");
-            let fix = "replace it before you upgrade; KahaDB is the file store that remains";
+
             let is_store = name.contains("Persistence") || name.ends_with("DB");
-            let fix = if is_store { fix } else { "replace it before you upgrade" };
+            let fix = if is_store {
+                "move to `<kahaDB>` before you upgrade"
+            } else {
+                "replace it before you upgrade"
+            };
             self.drafts.push(Rule::Removed.at(&element.span, message).fix(fix));
         }
         self.text(element);
@@ -81,6 +85,10 @@ impl Validator<'_> {
         let mut seen = BTreeMap::new();
         for child in &element.children {
             if child.namespace == Namespace::Foreign {
+                if name == "broker" && bean.properties.has(&child.name) {
+                    let message = format!("this `<{}>` is not in ActiveMQ's namespace", child.name);
+                    self.misplaced(child, message, "give it the prefix that `<broker>` has".into());
+                }
                 self.bean(child);
             } else if !bean.properties.has(&child.name) {
                 self.stranger(element, bean, child);
@@ -99,10 +107,8 @@ impl Validator<'_> {
     fn stranger(&mut self, parent: &Element, bean: &Bean, child: &Element) {
         let name = child.name.as_str();
         let message = format!("`<{name}>` cannot go directly in `<{}>`", parent.name);
-        let wrapper = bean.properties.iter().find(|property| {
-            allowed(bean, property).contains(&name)
-                || (*property == "plugins" && name.ends_with("Plugin"))
-        });
+        let wrappers = bean.properties.iter().filter(|it| allowed(bean, it).contains(&name));
+        let wrapper = wrappers.min_by_key(|&wrapper| wrapper == "defaultEntry");
         let owner = vocabulary::beans().find(|(_, other)| other.properties.has(name));
         let guess = self.guess(name, bean.properties.iter());
         let is_bean = vocabulary::bean(name).is_some();
@@ -264,9 +270,9 @@ fn suspect_value(Attribute { name, span, text, .. }: &Attribute) -> Option<Draft
         return Some(Rule::SizeWraps.at(span, message).fix("use a smaller size, such as `32 mb`"));
     }
     let error = (name == "selector").then(|| Selector::parse(text).err())??;
-    // ActiveMQ's grammar is wider than that of JMS.
+    // ActiveMQ also has comments, joins strings, and takes any expression before LIKE or IS.
     let doubt = matches!(error.problem, Problem::Extension | Problem::TooDeep | Problem::TooLong)
-        || ["--", "/*"].iter().any(|comment| text.contains(comment))
+        || ["--", "/*", "+", "("].iter().any(|wider| text.contains(wider))
         || values::is_template(text);
     let bad = Rule::BadValue.at(span, error.to_string()).fix("correct the selector");
     Some(bad.lowered(Level::Warning, doubt))

@@ -1,5 +1,7 @@
 //! Why a send hangs, and whether the limits fit together.
 
+use std::collections::BTreeMap;
+
 use refmq_terms::DestinationKind;
 use refmq_terms::config::{Cursor, StoreChoice, WhenFull};
 use refmq_terms::wildcard::Pattern;
@@ -91,7 +93,7 @@ fn unbounded(entry: &Entry<'_>) -> Option<Draft> {
 /// Counts one destination for each pattern, which is the least that the entries are there for.
 fn exceeds(reading: &Reading<'_>, total: u64) -> Option<Draft> {
     let map = &reading.config.policies.entries;
-    let mut limits = std::collections::BTreeMap::new();
+    let mut limits = BTreeMap::new();
     for (pattern, policy) in &map.entries {
         let limit = limits.entry(pattern.clone()).or_insert(0);
         *limit = policy.memory_limit_bytes.unwrap_or(0).max(*limit);

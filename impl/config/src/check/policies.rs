@@ -140,7 +140,7 @@ fn shadow(
     let (message, fix) = if !lost.is_empty() {
         let lost = lost.join("`, `");
         (
-            format!("this entry wins for {example}, which so goes without `{lost}`"),
+            format!("this entry wins for {example}, which then goes without `{lost}`"),
             "repeat here what should still apply",
         )
     } else if !narrows && differ(winner, loser, example.kind) {

@@ -3,13 +3,15 @@
 use refmq_terms::config::{Connector, Protocol};
 
 use crate::element::{Element, Mark};
-use crate::{Unspoken, support, values};
+use crate::support::{self, Leftovers};
+use crate::{Unspoken, values};
 
 #[derive(Default)]
 pub(super) struct Connectors {
     pub served: Vec<Connector>,
     pub unspoken: Vec<Unspoken>,
-    pub ignored_options: Vec<String>,
+    /// The options of served connectors that are not obeyed.
+    pub leftovers: Leftovers,
 }
 
 pub(super) fn read(broker: &Element) -> Connectors {
@@ -57,13 +59,18 @@ impl Connectors {
                     connector.frame_size_max_bytes.is_some()
                 }
                 short if support::is_harmless_option(short) => {
-                    self.ignored_options.push(name.to_owned());
+                    self.leftovers.ignored.insert(name.to_owned());
                     true
                 }
                 _ => false,
             };
             if !understood {
-                element.mark("uri", Mark::Refused("has an option that refmq lacks or cannot read"));
+                // What follows may be the rest of a password.
+                let message = format!("refmq cannot obey the option `{name}` of this connector");
+                return self
+                    .leftovers
+                    .refused
+                    .push(support::refusal(element.span_of("uri"), message));
             }
         }
         self.served.push(connector);
