@@ -294,7 +294,7 @@ impl Core {
         parking.lane_bytes -= request.footprint();
         if lane.requests.is_empty() {
             parking.lanes.remove(&session);
-            parking.is_closing &= !parking.lanes.is_empty();
+            parking.is_closing &= !parking.is_empty();
         }
         self.conclude(id, op, request, verdict.err());
         Some(())

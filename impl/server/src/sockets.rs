@@ -293,11 +293,11 @@ impl Sockets {
     }
 }
 
-/// How many descriptors clients may take, so that the store can always open its next file.
+/// How many descriptors clients may take, so that the store and the spool can open their files.
 fn descriptors_for_clients() -> usize {
     #[cfg(unix)]
     if let Ok((limit, _)) = rlimit::Resource::NOFILE.get() {
-        return (limit - (limit / 2).min(128)).try_into().unwrap_or(usize::MAX);
+        return (limit - (limit / 2).min(192)).try_into().unwrap_or(usize::MAX);
     }
     usize::MAX
 }
