@@ -1,6 +1,6 @@
 //! Destinations as clients name them: temporary or not, one or a list.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, iter, sync::Arc};
 
 use refmq_terms::{Destination, DestinationKind, wildcard};
 use serde::{Deserialize, Serialize};
@@ -70,16 +70,22 @@ impl<'a> Address<'a> {
 
     /// Whether it is a list.
     pub fn is_list(self) -> bool {
-        self.name().as_bytes().contains(&b',')
+        self.name().bytes().any(|byte| byte == b',')
     }
 
     /// The members of a list, or else the address itself.
     pub fn members(self) -> impl Iterator<Item = Self> {
-        let is_list = self.is_list();
-        let members = is_list.then(|| self.name().split(',').map(str::trim)).into_iter().flatten();
-        let unqualified = move |name| Self::of(self.kind(), self.is_temporary(), name);
-        (members.map(move |text| Self::parse(text).unwrap_or_else(|| unqualified(text))))
-            .chain((!is_list).then_some(self))
+        let (is_list, mut rest) = (self.is_list(), Some(self.name()));
+        iter::from_fn(move || {
+            let text = rest.take()?;
+            if !is_list {
+                return Some(self);
+            }
+            let (first, others) = text.split_once(',').unzip();
+            rest = others;
+            let first = first.unwrap_or(text).trim();
+            Some(Self::parse(first).unwrap_or(Self::of(self.kind(), self.is_temporary(), first)))
+        })
     }
 
     pub(crate) fn is_queue(self) -> bool {

@@ -74,6 +74,8 @@ pub(crate) struct Backlog {
     pub(crate) gate: BatchId,
     pub(crate) line: Line,
     pub(crate) groups: Groups,
+    /// Whether any of its messages may be in a group. Finding out takes a look at each field.
+    pub(crate) may_have_groups: bool,
     /// When a consumer last left, took or settled a message, or had none to take.
     pub(crate) progress_at: Duration,
     /// When a consumer last left.
@@ -118,6 +120,7 @@ impl Backlog {
             gate: BatchId(0),
             line: Line::new(policy),
             groups: Groups::default(),
+            may_have_groups: false,
             progress_at: now,
             used_at: now,
             awaited: false,
@@ -146,6 +149,10 @@ impl Backlog {
     /// Whether it has a consumer, or messages that a session has yet to settle.
     pub(crate) fn is_in_use(&self) -> bool {
         !self.line.is_empty() || self.held_count > 0
+    }
+
+    pub(crate) fn has_timers(&self) -> bool {
+        !self.expiries.is_empty() || !self.delayed.is_empty() || self.unsurveyed.is_some()
     }
 
     /// Puts a new or returned entry in its place. It expires at `expires_ms`, unless that is 0.

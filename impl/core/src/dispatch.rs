@@ -89,7 +89,9 @@ impl Core {
         if mem::take(&mut backlog.appended) {
             backlog.gate = backlog.gate.max(gate);
         }
-        self.run_timers(key);
+        if backlog.has_timers() {
+            self.run_timers(key);
+        }
         while let backlog = &mut self.backlogs[key]
             && (!backlog.entries.is_empty() || backlog.line.has_browsers())
             && let Some(id) = backlog.line.first_ready()
@@ -142,7 +144,8 @@ impl Core {
         };
         let backlog = &mut self.backlogs[key];
         let entry = *backlog.entries.get_mut(rank).expect("it was just found");
-        let is_queue = matches!(backlog.kind, Kind::Queue);
+        let (is_queue, may_have_group) =
+            (matches!(backlog.kind, Kind::Queue), backlog.may_have_groups);
         let expires_ms = if entry.expires() { message.head().expires_ms } else { 0 };
         if self.has_expired(expires_ms) {
             self.bury_waiting(key, rank, &message, Cause::Expired);
@@ -150,7 +153,7 @@ impl Core {
             self.bury_waiting(key, rank, &message, Cause::Exhausted);
         } else if !is_queue
             || (self.consumers[&id].filter.selects_entry(&message, &entry, &self.id_prefix)
-                && self.group_allows(key, id, &entry, &message))
+                && (!may_have_group || self.group_allows(key, id, &entry, &message)))
         {
             self.deliver(key, id, rank, message, expires_ms);
         } else {

@@ -43,6 +43,9 @@ impl Core {
     /// An expiry that is already due waits for a load or a sync, which will touch the backlog.
     pub(crate) fn set_alarm(&mut self, key: BacklogKey) {
         let backlog = &mut self.backlogs[key];
+        if !backlog.has_timers() && backlog.alarm.is_none() {
+            return;
+        }
         let expiry = backlog.expiries.first().map(|&(at_ms, _)| Duration::from_millis(at_ms));
         let delay = backlog.delayed.first_key_value().map(|(&(until, _), _)| until);
         let alarm = expiry.filter(|&at| at > self.now).into_iter().chain(delay).min();

@@ -34,13 +34,14 @@ impl Message {
 impl Core {
     /// Publishes a message that has been admitted, or that the broker has made. This cannot fail.
     pub(crate) fn publish(&mut self, message: &Message, producer: Option<ConnectionId>) {
-        let head = message.head();
+        let (head, mut fields, _) = message.parts();
+        let has_group = fields.any(|field| matches!(field, Field::Group(..)));
         if head.persistent {
             // Even with no backlog to store it in: the removal of the last one may not be durable.
             self.ledger.rely();
         }
         let Some(route) = self.route(message, head.destination) else {
-            return self.enqueue(message, &head, producer);
+            return self.enqueue(message, &head, has_group, producer);
         };
         if self.settings.config.authorization.is_some() {
             for passed in route.visited.iter().map(|address| address.get()) {
@@ -53,10 +54,10 @@ impl Core {
         }
         for leg in route.legs {
             if leg.get() == head.destination {
-                self.enqueue(message, &head, producer);
+                self.enqueue(message, &head, has_group, producer);
             } else {
                 let copy = message.forwarded_to(leg.get());
-                self.enqueue(&copy, &copy.head(), producer);
+                self.enqueue(&copy, &copy.head(), has_group, producer);
             }
         }
     }
@@ -79,7 +80,13 @@ impl Core {
             && backlog.filter.selects(message)
     }
 
-    fn enqueue(&mut self, message: &Message, head: &Head<'_>, producer: Option<ConnectionId>) {
+    fn enqueue(
+        &mut self,
+        message: &Message,
+        head: &Head<'_>,
+        has_group: bool,
+        producer: Option<ConnectionId>,
+    ) {
         let to = head.destination;
         if to.is_temporary() && self.owner(to).is_err() {
             // It was sent in a transaction, and goes the way of its deleted destination.
@@ -127,6 +134,7 @@ impl Core {
                 backlog.volatile_bytes += entry.footprint();
             }
             backlog.appended = true;
+            backlog.may_have_groups |= has_group;
             let rank = backlog.insert(entry, head.expires_ms);
             backlog.fresh.push(rank);
             self.entry_count += 1;

@@ -60,6 +60,7 @@ impl Core {
     fn recover_entries(&mut self, key: BacklogKey, mut stored: Vec<refmq_terms::stored::Entry>) {
         self.entry_count += stored.len();
         let backlog = &mut self.backlogs[key];
+        backlog.may_have_groups = !stored.is_empty();
         stored.reverse();
         while let Some(next) = stored.pop() {
             let entry = Entry {

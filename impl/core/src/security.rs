@@ -22,6 +22,7 @@ impl Core {
         groups.map(<[_]>::to_vec).ok_or(Refusal::NotAuthenticated)
     }
 
+    #[inline]
     pub(crate) fn authorize(
         &self,
         id: ConnectionId,

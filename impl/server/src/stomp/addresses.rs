@@ -38,10 +38,10 @@ impl Addresses {
         header: &'static str,
         text: &'a str,
     ) -> Result<Named<'a>, Fault> {
-        if text.contains('?') {
-            return Err(Fault::unsupported("destination options", text));
-        } else if !text.contains(',') {
+        if !text.bytes().any(|byte| matches!(byte, b',' | b'?')) {
             return self.read_one(header, text);
+        } else if text.contains('?') {
+            return Err(Fault::unsupported("destination options", text));
         }
         let members =
             text.split(',').map(|one| Ok(self.read_one(header, one.trim())?.get().to_string()));
@@ -50,29 +50,39 @@ impl Addresses {
     }
 
     fn read_one<'a>(&mut self, header: &'static str, text: &'a str) -> Result<Named<'a>, Fault> {
-        let parts = text.strip_prefix('/').and_then(|rest| rest.split_once('/'));
-        let address = match parts {
-            Some(("queue", name)) => Address::Queue(name),
-            Some(("topic", name)) => Address::Topic(name),
-            Some(("remote-temp-queue", name)) => Address::TemporaryQueue(name),
-            Some(("remote-temp-topic", name)) => Address::TemporaryTopic(name),
-            Some((kind @ ("temp-queue" | "temp-topic"), name)) if !name.is_empty() => {
-                let make = if kind == "temp-queue" {
-                    Address::TemporaryQueue
-                } else {
-                    Address::TemporaryTopic
-                };
-                let own = AddressBuf::from(make(&format!("{}{name}", self.own_prefix)));
-                self.own_named.push(own.clone());
-                return Ok(Named::Built(own));
-            }
-            Some(("temp-queue" | "temp-topic", name)) => Address::Queue(name),
-            _ => Address::parse(text).unwrap_or(Address::Queue(text)),
+        let address = if let Some(name) = text.strip_prefix("/queue/") {
+            Address::Queue(name)
+        } else if let Some(name) = text.strip_prefix("/topic/") {
+            Address::Topic(name)
+        } else if let Some(name) = text.strip_prefix("/remote-temp-queue/") {
+            Address::TemporaryQueue(name)
+        } else if let Some(name) = text.strip_prefix("/remote-temp-topic/") {
+            Address::TemporaryTopic(name)
+        } else if let Some(name) = text.strip_prefix("/temp-queue/") {
+            return self.read_own(header, name, |name| Address::TemporaryQueue(name));
+        } else if let Some(name) = text.strip_prefix("/temp-topic/") {
+            return self.read_own(header, name, |name| Address::TemporaryTopic(name));
+        } else {
+            Address::parse(text).unwrap_or(Address::Queue(text))
         };
         if address.name().is_empty() {
             return Err(Fault::invalid(header, "the name of a queue or a topic", text));
         }
         Ok(Named::Plain(address))
+    }
+
+    fn read_own(
+        &mut self,
+        header: &'static str,
+        name: &str,
+        make: fn(&str) -> Address<'_>,
+    ) -> Result<Named<'static>, Fault> {
+        if name.is_empty() {
+            return Err(Fault::invalid(header, "the name of a temporary destination", name));
+        }
+        let own = AddressBuf::from(make(&format!("{}{name}", self.own_prefix)));
+        self.own_named.push(own.clone());
+        Ok(Named::Built(own))
     }
 
     pub(super) fn write<'a>(
