@@ -16,7 +16,7 @@ use crate::directory::Directory;
 use crate::format::names::{self, Kind};
 use crate::format::{LABEL_BYTES, Label, Position, SegmentHeader, Watermark, checkpoint};
 use crate::ledger::Ledger;
-use crate::{Disk, Error, Options};
+use crate::{Disk, Error};
 
 /// The files in a journal's directory.
 #[derive(Debug, Default)]
@@ -58,7 +58,7 @@ pub(crate) struct Survey {
 
 pub(crate) fn survey(
     directory: &mut Directory<impl Disk>,
-    options: &Options,
+    audit_bytes: u64,
 ) -> Result<Survey, Error> {
     let listing = Listing::read(directory)?;
     let (mut saved, mut bad_copies) = (None, Vec::new());
@@ -95,7 +95,7 @@ pub(crate) fn survey(
     }
 
     let mut replay = Replay::new(ledger, watermark, findings);
-    read_log(directory, &listing, &headers, options.audit_bytes, &mut replay)?;
+    read_log(directory, &listing, &headers, audit_bytes, &mut replay)?;
     replay.finish();
     Ok(Survey { listing, replay: Some(replay) })
 }

@@ -28,7 +28,7 @@ impl<D: Disk> Engine<D> {
 
     pub fn open(disk: D, options: Options) -> Result<Opened<Self>, Error> {
         let mut directory = Directory(disk);
-        let survey = survey(&mut directory, &options)?;
+        let survey = survey(&mut directory, options.audit_bytes)?;
         let report = survey.report();
         if report.has_damage() {
             return Err(Error::Damaged { directory: directory.path(), report });

@@ -69,12 +69,14 @@ fn threaded() {
 }
 
 #[test]
-fn a_threaded_journal_that_closes_in_good_order_reports_nothing() {
+fn a_threaded_journal_wakes_the_loop_only_with_news() {
     let (wake, woken) = channel();
     let opened =
         Journal::open_on(SimDisk::default(), Options::default(), move || _ = wake.send(()));
-    Box::new(opened.unwrap().store).close().unwrap();
-    assert_eq!(woken.iter().count(), 0);
+    let mut store = opened.unwrap().store;
+    store.append(Batch { id: BatchId(1), records: vec![declare(0)] });
+    Box::new(store).close().unwrap();
+    assert_eq!(woken.iter().count(), 1);
 }
 
 #[test]
@@ -107,6 +109,15 @@ fn a_batch_that_breaks_the_contract_is_not_stored() {
         assert!(matches!(writer.events()[..], [StoreEvent::Failed(_)]));
         assert_eq!(messages(disk), [[5]]);
     }
+}
+
+#[test]
+fn a_batch_too_long_for_the_format_is_refused() {
+    let mut writer = Writer::open(SimDisk::default(), Options::default());
+    let mebibyte = bytes::Bytes::from(vec![0; 1 << 20]);
+    writer.queue((0..1024).map(|at| add(at, &[0], mebibyte.clone())));
+    let [StoreEvent::Failed(why)] = &writer.events()[..] else { panic!("it must fail") };
+    assert!(why.contains("longer than 1 GiB"), "{why}");
 }
 
 #[test]

@@ -229,3 +229,16 @@ fn a_repair_that_a_power_cut_interrupts_can_be_run_again() {
         }
     }
 }
+
+#[test]
+fn a_damaged_header_leaves_a_gap_at_the_end_of_the_segment_before() {
+    let disk = SimDisk::new(0);
+    let mut writer = Writer::open(disk.clone(), segments_of(100));
+    writer.commit([declare(0), add(1, &[0], "first")]);
+    writer.commit([add(2, &[0], "second")]);
+    let mut files = disk.files();
+    flip(&mut files, &segment(2), "refmq");
+    let end = files[&segment(1)].len() as u64;
+    let [gap] = &repair(SimDisk::with_files(files)).unwrap().gaps[..] else { panic!("one gap") };
+    assert_eq!((&gap.file, gap.offset), (&segment(1), end));
+}
