@@ -158,7 +158,11 @@ impl Leftovers {
             if unread && !is_harmless_attribute(element, attribute) {
                 self.refuse(span, format!("refmq cannot obey `{name}` on `<{}>`", element.name));
             } else {
-                self.ignored.insert(name.clone());
+                self.ignored.insert(if name == "name" {
+                    format!("the name of {}", element.name)
+                } else {
+                    name.clone()
+                });
             }
         }
         for child in &element.children {

@@ -1,6 +1,7 @@
 //! The `refmq` binary as users meet it. Brokers that freeze or die are in `tests/defects`, where
 //! the clock is fake.
 
+mod check;
 mod conform;
 mod peers;
 mod rules;

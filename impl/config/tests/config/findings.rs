@@ -23,7 +23,7 @@ fn findings(rule: Rule, case: &str) -> Vec<Finding> {
 }
 
 #[test]
-fn each_rule_has_a_case_that_raises_it_and_one_that_does_not() {
+fn each_rule_is_raised_only_where_it_should_be() {
     let mut cases: BTreeMap<_, Vec<_>> = BTreeMap::new();
     let mut id = "";
     for line in include_str!("findings.txt").lines() {
