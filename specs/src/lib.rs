@@ -9,6 +9,9 @@ pub const SCENARIOS: &[&str] = &[
     include_str!("../scenarios/topic.toml"),
     include_str!("../scenarios/ack.toml"),
     include_str!("../scenarios/transaction.toml"),
+    include_str!("../scenarios/selection.toml"),
+    include_str!("../scenarios/dispatch.toml"),
+    include_str!("../scenarios/expiry.toml"),
     include_str!("../scenarios/crash.toml"),
     include_str!("../scenarios/volume.toml"),
 ];

@@ -11,6 +11,7 @@
 //! # Ok::<(), refmq_conform::Error>(())
 //! ```
 
+mod capabilities;
 mod direct;
 mod error;
 pub mod history;

@@ -4,12 +4,13 @@
 //! leaves a rule unexercised; it never breaks one.
 
 mod drain;
+mod options;
 mod sessions;
 mod steps;
 mod watchdog;
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     time::Duration,
 };
 
@@ -19,6 +20,7 @@ use refmq_oracle::Oracle;
 use refmq_terms::{
     AckMode, ConnectionId, ConsumerId, Destination, MessageId, OpId, SessionId, TxId,
     history::{Deliver, Event, Refused},
+    options::ConsumerOptions,
     scenario::Scenario,
     wire::Wire,
 };
@@ -64,7 +66,10 @@ pub fn run_scenario(link: &mut dyn Link, scenario: &Scenario, space: &str, seed:
         consumers: BTreeMap::new(),
         pending: BTreeMap::new(),
         destinations: BTreeMap::new(),
+        without_backlog: BTreeSet::new(),
         durables: BTreeMap::new(),
+        uses_selectors: false,
+        uses_priority: false,
         markers: BTreeMap::new(),
         deliveries: 0,
         incarnation: 0,
@@ -103,7 +108,11 @@ struct Runner<'a> {
     pending: BTreeMap<OpId, Pending>,
     /// Each destination in use, with the delivery modes sent to it: non-persistent, persistent.
     destinations: BTreeMap<Destination, [bool; 2]>,
-    durables: BTreeMap<String, Destination>,
+    /// The queues that a new consumer cannot drain: composite and temporary ones.
+    without_backlog: BTreeSet<Destination>,
+    durables: BTreeMap<String, Source>,
+    uses_selectors: bool,
+    uses_priority: bool,
     /// Each marker, and whether it is persistent.
     markers: BTreeMap<MessageId, bool>,
     /// How many messages other than markers have arrived.
@@ -138,11 +147,18 @@ struct Session {
     acked: BTreeMap<TxId, Vec<(ConsumerId, Held)>>,
 }
 
+/// What a consumer consumes.
+#[derive(Clone)]
+struct Source {
+    from: Destination,
+    durable: Option<String>,
+    options: Option<Box<ConsumerOptions>>,
+}
+
 struct Consumer {
     session: SessionId,
-    from: Destination,
+    source: Source,
     mode: AckMode,
-    durable: bool,
     open: bool,
     /// Its unacknowledged deliveries, from the oldest.
     held: VecDeque<Held>,
@@ -237,6 +253,9 @@ impl Runner<'_> {
             Observation::Failed(op) => self.conclude(op, Event::Failed),
             Observation::Died => self.crash(),
             Observation::Message(received) => self.receive(received),
+            Observation::BrowseEnded(id) => {
+                self.consumers.entry(id).and_modify(|browser| browser.open = false);
+            }
             Observation::Broken(id, breakage) => {
                 let Some(session) = self.sessions.get(&id) else { return };
                 self.last_breakage = Some(match breakage {
@@ -266,7 +285,7 @@ impl Runner<'_> {
     }
 
     fn receive(&mut self, received: Received) {
-        let Received { consumer: id, tag, label, body, redelivered } = received;
+        let Received { consumer: id, tag, label, body, redelivered, priority } = received;
         let position = self.recorder.events.len();
         let Some(consumer) = self.consumers.get_mut(&id) else { return };
         let message = label::read(self.space, label.as_deref(), &body)
@@ -290,6 +309,13 @@ impl Runner<'_> {
             rolled_back: false,
         });
         let checksum = label::checksum(&body);
-        self.record(Event::Deliver(Deliver { consumer: id, message, checksum, redelivered }));
+        let priority = self.uses_priority.then_some(priority);
+        self.record(Event::Deliver(Deliver {
+            consumer: id,
+            message,
+            checksum,
+            redelivered,
+            priority,
+        }));
     }
 }

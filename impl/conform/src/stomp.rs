@@ -95,7 +95,12 @@ impl Target for StompTarget {
 
     fn capabilities(&self) -> Capabilities {
         let durable = self.profile.durable.is_some();
-        Capabilities { jms_sessions: false, durable, crash: self.dialer.can_crash() }
+        Capabilities {
+            jms_sessions: false,
+            durable,
+            crash: self.dialer.can_crash(),
+            extras: self.profile.extras(),
+        }
     }
 
     fn link(&self, space: &str, seed: u64) -> Box<dyn Link + '_> {

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use refmq_terms::{
-    AckMode, BrokerId, ConsumerId, Destination, OpId, SessionId,
+    BrokerId, ConsumerId, Destination, OpId, SessionId,
     history::{self, Event, Feature},
-    scenario::{Scenario, Step},
+    options::Policy,
 };
 
+pub use crate::capabilities::{Capabilities, Extra, Extras};
 use crate::stomp::StompTarget;
 
 /// A broker under test.
@@ -25,42 +26,6 @@ pub trait Target: Sync {
     /// The same broker frame by frame, if it speaks STOMP 1.2.
     fn frames(&self) -> Option<&StompTarget> {
         None
-    }
-}
-
-/// What a target can be asked to do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Capabilities {
-    /// JMS sessions: the AUTO, `DUPS_OK`, CLIENT and transacted modes, and recovery.
-    pub jms_sessions: bool,
-    /// Durable subscriptions.
-    pub durable: bool,
-    /// Being killed and restarted.
-    pub crash: bool,
-}
-
-impl Capabilities {
-    /// Whether the target can take every step of the scenario.
-    pub fn allow(self, scenario: &Scenario) -> bool {
-        scenario.steps.iter().all(|step| match step {
-            Step::Subscribe(subscribe) => {
-                self.modes().contains(&subscribe.ack)
-                    && (self.durable || subscribe.durable.is_none())
-            }
-            Step::Recover { .. } => self.jms_sessions,
-            Step::Unsubscribe { .. } => self.durable,
-            Step::Crash => self.crash,
-            _ => true,
-        })
-    }
-
-    /// The ack modes that it has.
-    pub fn modes(self) -> &'static [AckMode] {
-        use AckMode::{Auto, Client, Cumulative, DupsOk, Individual, Presettled, Transacted};
-        match self.jms_sessions {
-            true => &[Individual, Cumulative, Presettled, Auto, DupsOk, Client, Transacted],
-            false => &[Individual, Cumulative, Presettled],
-        }
     }
 }
 
@@ -94,6 +59,8 @@ pub trait Link {
 /// Something for a link to do.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Request {
+    /// Sets the broker up for a destination, before any session opens.
+    Configure(Policy),
     /// Opens a session on a connection of its own, as the owner of this durable subscription.
     Open(history::Open, Option<String>),
     /// Creates a consumer.
@@ -146,6 +113,8 @@ pub enum Observation {
     Failed(OpId),
     /// A consumer received a message.
     Message(Received),
+    /// A browser has shown all that it will.
+    BrowseEnded(ConsumerId),
     /// The session cannot go on, and nothing more is reported of it.
     Broken(SessionId, Breakage),
     /// The broker has died by itself, and stays down until [`Request::Crash`]. Nothing follows this.
@@ -165,6 +134,8 @@ pub struct Received {
     pub body: Vec<u8>,
     /// Its redelivered flag.
     pub redelivered: bool,
+    /// Its priority.
+    pub priority: u8,
 }
 
 /// Why a session cannot go on.
@@ -182,6 +153,7 @@ impl Request {
     /// The request as a history tells it.
     pub fn event(&self) -> Event {
         match self {
+            Self::Configure(policy) => Event::Policy(Box::new(policy.clone())),
             Self::Open(open, _) => Event::Open(open.clone()),
             Self::Subscribe(subscribe) => Event::Subscribe(subscribe.clone()),
             Self::Send(send, _) => Event::Send(send.clone()),
@@ -202,6 +174,10 @@ impl Request {
     pub fn feature(&self) -> Option<Feature> {
         let style = |to: &Destination| if to.is_topic() { Feature::Topic } else { Feature::Queue };
         match self {
+            Self::Subscribe(history::Subscribe { options: Some(_), .. })
+            | Self::Send(history::Send { headers: Some(_), marker: false, .. }, _) => {
+                Some(Feature::Option)
+            }
             Self::Subscribe(history::Subscribe { durable: Some(_), .. })
             | Self::Unsubscribe(..) => Some(Feature::Durable),
             Self::Send(history::Send { tx: Some(_), .. }, _)
@@ -213,7 +189,8 @@ impl Request {
             Self::Send(send, _) => Some(style(&send.to)),
             Self::Ack(..) | Self::Recover(_) => Some(Feature::Ack),
             Self::Nack(..) => Some(Feature::Nack),
-            Self::Open(..)
+            Self::Configure(_)
+            | Self::Open(..)
             | Self::CloseConsumer(_)
             | Self::Close(_)
             | Self::Cut(_)

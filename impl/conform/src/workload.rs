@@ -8,10 +8,11 @@ use rand::{Rng, SeedableRng, seq::IndexedRandom};
 use rand_pcg::Pcg64Mcg;
 use refmq_terms::{
     AckMode, Destination, TxId,
+    options::{ConsumerOptions, Headers, Property},
     scenario::{Ack, EndTransaction, Receive, Scenario, Send, Step, Subscribe},
 };
 
-use crate::target::Capabilities;
+use crate::target::{Capabilities, Extra};
 
 /// How many messages a workload sends. Below the 1000 past which ActiveMQ's stock configuration
 /// drops a slow subscriber's messages.
@@ -39,6 +40,8 @@ pub struct Mix {
     presettled: bool,
     transactions: bool,
     crashes: bool,
+    /// The options that its messages and consumers use.
+    extras: &'static [Extra],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +61,7 @@ const PLAIN: Mix = Mix {
     presettled: false,
     transactions: false,
     crashes: false,
+    extras: &[],
 };
 
 /// Every kind of workload. Together they send enough to meet a fault in one message of hundreds.
@@ -102,6 +106,34 @@ pub const MIXES: &[Mix] = &[
         ..PLAIN
     },
     Mix {
+        name: "random-selectors",
+        rules: &["selector.*", "wildcard.*"],
+        count: 2,
+        style: Style::Durable,
+        churn: true,
+        extras: &[Extra::Selector, Extra::Wildcard],
+        ..PLAIN
+    },
+    Mix {
+        name: "random-groups",
+        rules: &["dispatch.message-groups", "priority.kept"],
+        count: 2,
+        churn: true,
+        extras: &[Extra::Groups, Extra::Priority],
+        ..PLAIN
+    },
+    Mix {
+        name: "random-crash-selectors",
+        rules: &["crash.durable-kept", "selector.*"],
+        count: 1,
+        style: Style::Durable,
+        churn: true,
+        transactions: true,
+        crashes: true,
+        extras: &[Extra::Selector, Extra::Wildcard, Extra::Priority],
+        ..PLAIN
+    },
+    Mix {
         name: "random-crash-queue",
         rules: &["crash.*"],
         churn: true,
@@ -124,7 +156,10 @@ pub const MIXES: &[Mix] = &[
 impl Mix {
     /// A workload of about this many messages, if the target can run this kind.
     pub fn generate(&self, can: Capabilities, messages: u32, seed: u64) -> Option<Scenario> {
-        if (self.crashes && !can.crash) || (self.style == Style::Durable && !can.durable) {
+        if (self.crashes && !can.crash)
+            || (self.style == Style::Durable && !can.durable)
+            || !self.extras.iter().all(|&extra| can.extras.has(extra))
+        {
             return None;
         }
         let random = Pcg64Mcg::seed_from_u64(seed);
@@ -173,11 +208,33 @@ impl Generator {
         self.random.random_ratio(percent, 100)
     }
 
-    fn destination(&self) -> Destination {
+    fn uses(&self, extra: Extra) -> bool {
+        self.mix.extras.contains(&extra)
+    }
+
+    /// `branch` is the part of a topic's name that wildcards tell apart, where they are used.
+    fn destination(&self, branch: &str) -> Destination {
         match self.mix.style {
             Style::Queue => Destination::queue("work"),
+            _ if self.uses(Extra::Wildcard) => Destination::topic(&format!("news.{branch}")),
             Style::Topic | Style::Durable => Destination::topic("news"),
         }
+    }
+
+    fn headers(&mut self) -> Option<Box<Headers>> {
+        if self.mix.extras.is_empty() {
+            return None;
+        }
+        let mut draw = |extra, count| {
+            self.mix.extras.contains(&extra).then(|| self.random.random_range(0..count))
+        };
+        let priority = draw(Extra::Priority, 10);
+        let group = draw(Extra::Groups, 12).map(|group| format!("g{group}"));
+        // One in thirteen has no number, so that selectors meet an absent property.
+        let number = draw(Extra::Selector, 13).filter(|&number| number < 12);
+        let properties =
+            number.map(|it| ("n".to_owned(), Property::Number(it.into()))).into_iter().collect();
+        Some(Box::new(Headers { priority, group, properties, ..Headers::default() }))
     }
 
     fn act(&mut self) {
@@ -201,6 +258,7 @@ impl Generator {
             persistent: self.chance(80),
             binary_bytes: if self.chance(40) { self.random.random_range(1..120) } else { 0 },
             wait: self.chance(15),
+            headers: self.headers(),
             ..Send::new(session, to)
         };
         self.steps.push(Step::Send(send));
@@ -211,7 +269,8 @@ impl Generator {
         let in_transaction =
             self.open_transactions[producer] || (self.mix.transactions && self.chance(80));
         let count = self.random.random_range(1..=if in_transaction { 12 } else { 30 });
-        self.send(&session, self.destination(), count, in_transaction.then_some(TX));
+        let branch = ["a", "b", "a.deep"][self.steps.len() % 3];
+        self.send(&session, self.destination(branch), count, in_transaction.then_some(TX));
         self.open_transactions[producer] = in_transaction && self.chance(35);
         if in_transaction && !self.open_transactions[producer] {
             self.end_transaction(&session);
@@ -244,10 +303,14 @@ impl Generator {
         self.steps.push(Step::Subscribe(Subscribe {
             consumer: format!("c{consumer}"),
             session: None,
-            from: self.destination(),
+            from: self.destination([">", "*", "a"][consumer]),
             ack,
             durable: (self.mix.style == Style::Durable).then(|| format!("d{consumer}")),
             prefetch,
+            options: self.uses(Extra::Selector).then(|| {
+                let selector = ["n > 3", "n BETWEEN 2 AND 10", "NOT (n = 5)"][consumer].to_owned();
+                Box::new(ConsumerOptions { selector: Some(selector), ..ConsumerOptions::default() })
+            }),
         }));
         *self.consumers[consumer].insert(ack)
     }

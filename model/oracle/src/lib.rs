@@ -19,8 +19,9 @@
 //!         ack: AckMode::Auto,
 //!         durable: None,
 //!         prefetch: None,
+//!         options: None,
 //!     }),
-//!     Event::Deliver(Deliver { consumer, message: MessageId(7), checksum: 0, redelivered: false }),
+//!     Event::Deliver(Deliver { consumer, message: MessageId(7), ..Deliver::default() }),
 //! ] {
 //!     oracle.observe(&event)?;
 //! }
@@ -76,7 +77,10 @@ impl Oracle {
                 self.end_scenario();
                 self.judgement.scenario = Some(name.clone());
             }
-            Event::Clock(now_ms) => self.monitor.set_clock(*now_ms),
+            Event::Clock(now_ms) => {
+                self.monitor.set_clock(*now_ms);
+                self.ledger.set_clock(*now_ms);
+            }
             Event::GaveUp(reason) => self.judgement.leave_open(reason),
             Event::Wire(wire) => self.monitor.observe(self.line, wire, &mut self.judgement),
             _ => self.ledger.observe(self.line, event, &mut self.judgement)?,

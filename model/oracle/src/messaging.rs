@@ -6,11 +6,15 @@
 
 mod acks;
 mod backlog;
+mod browse;
+mod dead_letters;
 mod delivery;
+mod dispatch;
 mod drain;
 mod message;
 mod order;
 mod recent;
+mod selection;
 mod sends;
 mod session;
 mod subscriptions;
@@ -37,6 +41,8 @@ use crate::{Judgement, Line, Malformed, Rule, judgement::Case};
 pub(crate) struct Ledger {
     /// The line of the event in hand.
     now: Line,
+    /// The time, if the history tells it.
+    now_ms: Option<u64>,
     /// How many crashes there have been, on any broker.
     epoch: u32,
     last_crash: Line,
@@ -67,7 +73,7 @@ enum Subject {
     /// A commit, or an ack outside a transaction.
     Work(WorkId),
     AckInTransaction(Vec<CopyRef>),
-    CumulativeNack(Vec<CopyRef>),
+    Nack(Vec<CopyRef>),
     CloseConsumer(ConsumerId),
     Unsubscribe(Option<BacklogId>),
     Close,
@@ -94,8 +100,13 @@ impl Ledger {
         Ok(())
     }
 
+    pub fn set_clock(&mut self, now_ms: u64) {
+        self.now_ms = Some(now_ms);
+    }
+
     fn apply(&mut self, event: &Event, found: &mut Judgement) -> Result<(), Malformed> {
         match event {
+            Event::Policy(policy) => self.backlogs.configure(policy, self.now),
             Event::Open(open) => self.open(open),
             Event::Subscribe(subscribe) => self.subscribe(subscribe),
             Event::Send(send) => self.send(send),
@@ -171,11 +182,13 @@ impl Ledger {
             }
         }
         match request.subject {
-            Subject::Subscribe(consumer) => self.subscribed(consumer, outcome),
+            Subject::Subscribe(consumer) => self.subscribed(consumer, outcome, found),
             Subject::Send(message) => self.sent(message, outcome, found),
             Subject::Work(work) => self.conclude_work(work, outcome, found),
             Subject::AckInTransaction(copies) if outcome != Outcome::Ok => self.let_go(&copies),
-            Subject::CumulativeNack(copies) if outcome == Outcome::Ok => {
+            Subject::Nack(copies) if outcome != Outcome::Ok => self.let_go(&copies),
+            Subject::Nack(copies) => {
+                copies.iter().for_each(|&copy| self.rejected(copy, request.line));
                 self.watch_nack(request.line, copies);
             }
             Subject::CloseConsumer(consumer) if outcome == Outcome::Ok => {
@@ -200,5 +213,6 @@ fn rule_of(feature: Feature) -> Rule {
         Feature::Nack => Rule::NackAccepted,
         Feature::NackInTransaction => Rule::NackInTransaction,
         Feature::Transaction => Rule::TxAccepted,
+        Feature::Option => Rule::OptionAccepted,
     }
 }

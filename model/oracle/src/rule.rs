@@ -41,9 +41,11 @@ rules! {
     TopicNoDuplicate = "topic.no-duplicate",
     TopicNoLate = "topic.no-late",
     TopicOrder = "topic.order",
+    TopicNoLocal = "topic.no-local",
     DurableAccepted = "durable.accepted",
     DurableNoLoss = "durable.no-loss",
     DurableUnsubscribe = "durable.unsubscribe",
+    DurableOneConsumer = "durable.one-consumer",
     ConsumerCloseStops = "consumer.close-stops",
     TxAccepted = "tx.accepted",
     TxIsolation = "tx.isolation",
@@ -73,6 +75,29 @@ rules! {
     NackCumulative = "nack.cumulative",
     RedeliveryFlag = "redelivery.flag",
     RedeliveryDurableFlag = "redelivery.durable-flag",
+    SelectorOnlyMatching = "selector.only-matching",
+    SelectorNullLogic = "selector.null-logic",
+    SelectorNoLoss = "selector.no-loss",
+    SelectorRejectsInvalid = "selector.rejects-invalid",
+    PriorityKept = "priority.kept",
+    PriorityOrder = "priority.order",
+    ExpiryEnforced = "expiry.enforced",
+    ExpiryNotEarly = "expiry.not-early",
+    DeadLetterArrives = "dead-letter.arrives",
+    DeadLetterOnlyDead = "dead-letter.only-dead",
+    DeadLetterRedeliveryLimit = "dead-letter.redelivery-limit",
+    BrowseComplete = "browse.complete",
+    BrowseConsumesNothing = "browse.consumes-nothing",
+    TemporaryReply = "temporary.reply",
+    WildcardNoLoss = "wildcard.no-loss",
+    WildcardOnlyMatching = "wildcard.only-matching",
+    ForwardComposite = "forward.composite",
+    ForwardVirtualTopic = "forward.virtual-topic",
+    DispatchPrefetch = "dispatch.prefetch",
+    DispatchExclusive = "dispatch.exclusive",
+    DispatchConsumerPriority = "dispatch.consumer-priority",
+    DispatchMessageGroups = "dispatch.message-groups",
+    OptionAccepted = "option.accepted",
     CrashQueueKept = "crash.queue-kept",
     CrashDurableKept = "crash.durable-kept",
     CrashAckKept = "crash.ack-kept",
@@ -121,6 +146,8 @@ pub struct Entry {
     pub stomp: Option<String>,
     /// The sections of Jakarta Messaging that ask for it.
     pub jms: Option<String>,
+    /// The feature of ActiveMQ that it comes from, where both are silent.
+    pub activemq: Option<String>,
     /// What it demands.
     pub statement: String,
     /// One way to break it.
@@ -134,7 +161,8 @@ impl Entry {
             (Level::Should, ..) => "warning",
             (Level::Must, Some(_), Some(_)) => "breaks STOMP 1.2 and JMS",
             (Level::Must, Some(_), None) => "breaks STOMP 1.2",
-            (Level::Must, None, _) => "weaker than JMS",
+            (Level::Must, None, Some(_)) => "weaker than JMS",
+            (Level::Must, None, None) => "differs from ActiveMQ",
         }
     }
 
@@ -142,7 +170,8 @@ impl Entry {
     pub fn source(&self) -> String {
         let stomp = self.stomp.iter().map(|sections| format!("STOMP 1.2, {sections}"));
         let jms = self.jms.iter().map(|sections| format!("JMS {sections}"));
-        stomp.chain(jms).collect::<Vec<_>>().join("; ")
+        let activemq = self.activemq.iter().map(|feature| format!("ActiveMQ, {feature}"));
+        stomp.chain(jms).chain(activemq).collect::<Vec<_>>().join("; ")
     }
 }
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     AckMode, BrokerId, ConnectionId, ConsumerId, Destination, MessageId, OpId, SessionId, TxId,
+    options::{ConsumerOptions, Headers, Policy},
     wire::Wire,
 };
 
@@ -31,6 +32,8 @@ pub enum Event {
     Scenario(String),
     /// The time, in milliseconds since the scenario began.
     Clock(u64),
+    /// The broker is set up so for a destination.
+    Policy(Box<Policy>),
     /// A session was opened.
     Open(Open),
     /// A request for a consumer.
@@ -67,7 +70,7 @@ pub enum Event {
     Unknown(OpId),
     /// The broker turned down a valid request, repeatably.
     Refused(Refused),
-    /// These consumers have received all that the broker has for them.
+    /// These consumers have received all that the broker has for them. For a browser, it ended.
     Drained(Vec<ConsumerId>),
     /// The scenario could not be finished, for this reason, so the history cannot pass.
     GaveUp(String),
@@ -112,6 +115,9 @@ pub struct Subscribe {
     /// How many messages the broker may send ahead.
     #[serde(default, skip_serializing_if = "is_default")]
     pub prefetch: Option<u32>,
+    /// What sets it apart from a plain consumer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub options: Option<Box<ConsumerOptions>>,
 }
 
 /// See [`Event::Send`].
@@ -137,10 +143,13 @@ pub struct Send {
     /// Whether it is sent only to see that the way is clear, so that its loss is not judged.
     #[serde(default, skip_serializing_if = "is_default")]
     pub marker: bool,
+    /// What it carries beside its body.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub headers: Option<Box<Headers>>,
 }
 
 /// See [`Event::Deliver`].
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Deliver {
     /// Who received it.
@@ -152,6 +161,9 @@ pub struct Deliver {
     /// The `JMSRedelivered` flag.
     #[serde(default, skip_serializing_if = "is_default")]
     pub redelivered: bool,
+    /// Its `JMSPriority`, if the harness reports that.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub priority: Option<u8>,
 }
 
 /// See [`Event::Ack`] and [`Event::Nack`].
@@ -242,6 +254,8 @@ pub enum Feature {
     NackInTransaction,
     /// Beginning or ending a transaction, or sending or acknowledging in one.
     Transaction,
+    /// An option of a message, a consumer or a destination that the broker is known to have.
+    Option,
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -5,6 +5,7 @@ pub mod config;
 mod destination;
 pub mod history;
 mod ids;
+pub mod options;
 pub mod scenario;
 pub mod stored;
 pub mod wildcard;

@@ -5,7 +5,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AckMode, Destination, TxId, history::is_default};
+use crate::{
+    AckMode, Destination, TxId,
+    history::is_default,
+    options::{ConsumerOptions, Headers, Policy},
+};
 
 /// The version of the scenario format.
 pub const VERSION: u32 = 1;
@@ -30,7 +34,9 @@ pub struct Scenario {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "do", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Step {
-    /// Creates a consumer.
+    /// Sets the broker up for a destination. Such steps come before all others.
+    Configure(Policy),
+    /// Creates a consumer. A browser is read to its end at once.
     Subscribe(Subscribe),
     /// Sends messages.
     Send(Send),
@@ -81,6 +87,16 @@ pub enum Step {
         /// The consumer.
         consumer: String,
     },
+    /// Opens a second connection, and asks for a durable subscription that has a consumer.
+    Contend {
+        /// The subscription's name.
+        durable: String,
+    },
+    /// Lets time pass, so that messages expire.
+    Sleep {
+        /// How long.
+        ms: u32,
+    },
     /// Kills the broker and starts it again. All sessions end.
     Crash,
 }
@@ -104,6 +120,9 @@ pub struct Subscribe {
     /// How many messages the broker may send ahead.
     #[serde(default, skip_serializing_if = "is_default")]
     pub prefetch: Option<u32>,
+    /// What sets it apart from a plain consumer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub options: Option<Box<ConsumerOptions>>,
 }
 
 /// See [`Step::Send`].
@@ -129,6 +148,9 @@ pub struct Send {
     /// Whether to name a transaction that was never begun, so that the broker refuses the send.
     #[serde(default, skip_serializing_if = "is_default")]
     pub invalid: bool,
+    /// What they carry beside their bodies.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub headers: Option<Box<Headers>>,
     /// Whether to wait for the answers.
     #[serde(default = "yes", skip_serializing_if = "is_yes")]
     pub wait: bool,
@@ -145,6 +167,7 @@ impl Send {
             persistent: true,
             binary_bytes: 0,
             invalid: false,
+            headers: None,
             wait: true,
         }
     }

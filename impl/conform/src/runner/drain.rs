@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, time::Duration};
 use refmq_terms::{AckMode, ConsumerId, Destination, history::Event};
 
 use super::{
-    HOPE, PATIENCE, Runner, Stall,
+    Consumer, HOPE, PATIENCE, Runner, Source, Stall,
     steps::{GLANCE, Markers, Verdict},
 };
 
@@ -38,12 +38,14 @@ impl Runner<'_> {
         self.wait(HOPE * 2, &[], |runner| runner.link.cuts_noticed());
         // What is due to these consumers ends with them.
         let open = || self.consumers.iter().filter(|(_, consumer)| consumer.open);
-        let mortal = open().filter(|(_, consumer)| match consumer.from.is_topic() {
-            true => !consumer.durable || consumer.mode == AckMode::Presettled,
+        let particular = |it: &Consumer| {
+            it.mode == AckMode::Presettled
+                || it.source.has(|it| it.selector.is_some() || it.temporary)
+        };
+        let mortal = open().filter(|(_, consumer)| match consumer.source.from.is_topic() {
+            true => consumer.source.durable.is_none() || consumer.mode == AckMode::Presettled,
             // Its rivals drain with it, since any of them may get the markers.
-            false => {
-                open().any(|(_, it)| it.from == consumer.from && it.mode == AckMode::Presettled)
-            }
+            false => open().any(|(_, it)| it.source.from == consumer.source.from && particular(it)),
         });
         let mortal: Vec<_> = mortal.map(|(&id, _)| id).collect();
         self.drain(&mortal)?;
@@ -66,14 +68,14 @@ impl Runner<'_> {
 
     /// A new consumer for each queue and durable subscription, each on a session of its own.
     fn subscribe_to_all(&mut self, prefetch: Option<u32>) -> Result<Vec<ConsumerId>, Stall> {
-        let queues = self.destinations.keys().filter(|to| !to.is_topic()).map(|to| (None, to));
-        let durables = self.durables.iter().map(|(name, topic)| (Some(name.clone()), topic));
-        let backlogs: Vec<_> =
-            queues.chain(durables).map(|(name, to)| (name, to.clone())).collect();
+        let queues = (self.destinations.keys())
+            .filter(|to| !to.is_topic() && !self.without_backlog.contains(to))
+            .map(|to| Source { from: to.clone(), durable: None, options: None });
+        let sources: Vec<_> = queues.chain(self.durables.values().cloned()).collect();
         let mut consumers = Vec::new();
-        for (durable, from) in backlogs {
-            let session = self.open(durable.as_deref());
-            consumers.push(self.subscribe(session, &from, AckMode::Individual, durable, prefetch));
+        for source in sources {
+            let session = self.open(source.durable.as_deref());
+            consumers.push(self.subscribe(session, source, AckMode::Individual, prefetch));
             self.await_answers(session, 0)?;
         }
         Ok(consumers)
@@ -143,13 +145,18 @@ impl Runner<'_> {
         let live = || consumers.iter().filter_map(|id| self.consumers.get(id));
         let mut unreached: Vec<_> = live()
             .filter(|consumer| {
-                markers.get(&consumer.from).is_none_or(|markers| match consumer.from.is_topic() {
-                    true => !markers.reached([*consumer]),
-                    false => !markers
-                        .reached(self.consumers.values().filter(|c| c.from == consumer.from)),
+                markers.get(&consumer.source.from).is_none_or(|markers| {
+                    match consumer.source.from.is_topic() {
+                        true => !markers.reached([*consumer]),
+                        false => !markers.reached(
+                            self.consumers
+                                .values()
+                                .filter(|c| c.source.from == consumer.source.from),
+                        ),
+                    }
                 })
             })
-            .map(|consumer| consumer.from.clone())
+            .map(|consumer| consumer.source.from.clone())
             .collect();
         unreached.sort();
         unreached.dedup();

@@ -1,6 +1,6 @@
 //! What each step of a scenario asks of the broker.
 
-use std::{collections::VecDeque, time::Duration};
+use std::time::Duration;
 
 use rand::RngCore;
 use refmq_terms::{
@@ -8,7 +8,7 @@ use refmq_terms::{
     scenario::{self, Step},
 };
 
-use super::{Consumer, HOPE, Held, Runner, Stall, next};
+use super::{Consumer, HOPE, Held, Runner, Source, Stall, next};
 use crate::{
     label,
     target::{Content, Request},
@@ -28,6 +28,15 @@ pub(super) enum Verdict {
 impl Runner<'_> {
     pub(super) fn step(&mut self, step: &Step) -> Result<(), Stall> {
         match step {
+            Step::Configure(policy) => {
+                self.configure(policy);
+                Ok(())
+            }
+            Step::Contend { durable } => self.contend(durable),
+            Step::Sleep { ms } => {
+                self.wait(Duration::from_millis((*ms).into()), &[], |_| false);
+                Ok(())
+            }
             Step::Subscribe(subscribe) => self.subscribe_step(subscribe),
             Step::Send(send) => self.send_step(send),
             Step::Receive(receive) => {
@@ -80,7 +89,8 @@ impl Runner<'_> {
         let busy = self.consumer(&step.consumer).is_some_and(|(_, consumer)| consumer.open);
         let durable_free = step.durable.as_ref().is_none_or(|durable| {
             let session = self.live_session(name);
-            let attached = |c: &Consumer| Some(c.session) == session && c.durable && c.open;
+            let attached =
+                |c: &Consumer| Some(c.session) == session && c.source.durable.is_some() && c.open;
             step.from.is_topic()
                 && self.owner(durable) == session
                 && !self.consumers.values().any(attached)
@@ -89,34 +99,33 @@ impl Runner<'_> {
             return Ok(());
         }
         let session = self.session(name, step.durable.as_deref());
-        let id = self.subscribe(session, &step.from, step.ack, step.durable.clone(), step.prefetch);
+        let (durable, options) = (step.durable.clone(), step.options.clone());
+        let mut source = Source { from: step.from.clone(), durable, options };
+        self.prepare(session, &mut source);
+        let browser = source.has(|options| options.browser);
+        let id = self.subscribe(session, source, step.ack, step.prefetch);
         self.consumer_names.insert(step.consumer.clone(), id);
-        self.await_answers(session, 0)
+        self.await_answers(session, 0)?;
+        if browser { self.browse(session, id) } else { Ok(()) }
     }
 
     pub(super) fn subscribe(
         &mut self,
         session: SessionId,
-        from: &Destination,
+        source: Source,
         ack: AckMode,
-        durable: Option<String>,
         prefetch: Option<u32>,
     ) -> ConsumerId {
         let consumer = ConsumerId(next(&mut self.ids.consumer));
-        let state = Consumer {
-            session,
-            from: from.clone(),
-            mode: ack,
-            durable: durable.is_some(),
-            open: true,
-            held: VecDeque::new(),
-            markers: [None; 2],
-        };
-        self.consumers.insert(consumer, state);
+        let Source { from, durable, options } = source.clone();
         self.destinations.entry(from.clone()).or_default();
-        self.durables.extend(durable.clone().map(|name| (name, from.clone())));
-        let (op, from) = (self.new_op(session), from.clone());
-        let subscribe = history::Subscribe { op, session, consumer, from, ack, durable, prefetch };
+        self.durables.extend(durable.clone().map(|name| (name, source.clone())));
+        let (held, markers) = Default::default();
+        self.consumers
+            .insert(consumer, Consumer { session, source, mode: ack, open: true, held, markers });
+        let op = self.new_op(session);
+        let subscribe =
+            history::Subscribe { op, session, consumer, from, ack, durable, prefetch, options };
         self.perform(Request::Subscribe(subscribe));
         consumer
     }
@@ -151,7 +160,10 @@ impl Runner<'_> {
             self.allow_break(session);
         }
         let (to, checksum) = (step.to.clone(), label::checksum(&body));
-        let send = history::Send { op, session, message, to, checksum, persistent, tx, marker };
+        let headers = step.headers.clone();
+        self.uses_priority |= headers.as_ref().is_some_and(|it| it.priority.is_some());
+        let send =
+            history::Send { op, session, message, to, checksum, persistent, tx, marker, headers };
         self.perform(Request::Send(send, Content { label, body, invalid }));
         message
     }
@@ -164,7 +176,8 @@ impl Runner<'_> {
         };
         Markers([false, true].map(|persistent| {
             used[usize::from(persistent)].then(|| {
-                let step = scenario::Send { persistent, ..scenario::Send::new("", to.clone()) };
+                let (to, headers) = self.marker_route(to);
+                let step = scenario::Send { persistent, headers, ..scenario::Send::new("", to) };
                 let marker = self.send(session, &step, true);
                 self.markers.insert(marker, persistent);
                 marker
@@ -176,7 +189,7 @@ impl Runner<'_> {
         let Some((id, consumer)) = self.consumer(consumer).filter(|(_, c)| c.open) else {
             return Ok(());
         };
-        let to = consumer.from.clone();
+        let to = consumer.source.from.clone();
         let session = self.session(session, None);
         let markers = self.send_markers(session, &to);
         self.wait(HOPE, &[id], |runner| {
@@ -281,7 +294,7 @@ impl Runner<'_> {
     }
 
     pub(super) fn unsubscribe(&mut self, durable: &str) -> Result<(), Stall> {
-        let Some(topic) = self.durables.remove(durable) else { return Ok(()) };
+        let Some(Source { from: topic, .. }) = self.durables.remove(durable) else { return Ok(()) };
         self.close(self.owner(durable).as_slice())?;
         let session = self.open(Some(durable));
         let unsubscribe =
@@ -297,7 +310,7 @@ impl Runner<'_> {
             .for_each(|consumer| consumer.held.clear());
     }
 
-    fn allow_break(&mut self, session: SessionId) {
+    pub(super) fn allow_break(&mut self, session: SessionId) {
         self.sessions.entry(session).and_modify(|session| session.may_break = true);
     }
 }

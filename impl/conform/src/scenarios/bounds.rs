@@ -2,13 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use refmq_terms::scenario::{Scenario, Step};
+use refmq_terms::{
+    Destination,
+    scenario::{Scenario, Step},
+};
 
 const NAME_MAX_BYTES: usize = 100;
 /// These hold for a whole file, with each repeat counted.
 const RUNS_MAX: u64 = 10_000;
 const STEPS_MAX: u64 = 1_000_000;
 const MESSAGES_MAX: u64 = 1_000_000;
+const SLEEP_MAX_MS: u64 = 3_600_000;
 const BODIES_MAX_BYTES: u64 = 256 << 20;
 
 /// Says what is wrong with a file's scenarios, if anything is.
@@ -16,7 +20,14 @@ pub(super) fn check(scenarios: &[Scenario]) -> Result<(), String> {
     let mut names = BTreeSet::new();
     for scenario in scenarios {
         check_name(&scenario.name)?;
-        scenario.steps.iter().flat_map(names_on_broker).flatten().try_for_each(check_name)?;
+        scenario.steps.iter().flat_map(names_on_broker).try_for_each(check_name)?;
+        let configures = |step: &Step| matches!(step, Step::Configure(_));
+        if scenario.steps.iter().skip_while(|step| configures(step)).any(configures) {
+            return Err(format!(
+                "in {}, a configure step follows a step of another kind",
+                scenario.name
+            ));
+        }
         if !names.insert(&scenario.name) {
             return Err(format!("two scenarios are named {}", scenario.name));
         }
@@ -35,6 +46,7 @@ pub(super) fn check(scenarios: &[Scenario]) -> Result<(), String> {
         ("runs", runs, RUNS_MAX),
         ("steps", total(&|_| 1), STEPS_MAX),
         ("messages", total(&|step| sends(step).0), MESSAGES_MAX),
+        ("milliseconds of sleep", total(&sleep_ms), SLEEP_MAX_MS),
         ("bytes of bodies", total(&|step| sends(step).0 * sends(step).1), BODIES_MAX_BYTES),
     ] {
         if amount > limit {
@@ -52,12 +64,31 @@ fn sends(step: &Step) -> (u64, u64) {
     }
 }
 
-fn names_on_broker(step: &Step) -> [Option<&str>; 2] {
+fn sleep_ms(step: &Step) -> u64 {
+    if let Step::Sleep { ms } = step { (*ms).into() } else { 0 }
+}
+
+fn names_on_broker<'a>(step: &'a Step) -> Vec<&'a str> {
+    let name = |destination: &'a Destination| &*destination.name;
     match step {
-        Step::Subscribe(subscribe) => [Some(&subscribe.from.name), subscribe.durable.as_deref()],
-        Step::Send(send) => [Some(&send.to.name), None],
-        Step::Unsubscribe { durable } => [Some(durable), None],
-        _ => [None, None],
+        Step::Configure(policy) => {
+            let others = policy.forward_to.iter().chain(&policy.dead_letters);
+            others.chain([&policy.destination]).map(name).collect()
+        }
+        // A wildcard stays behind the run's prefix, as a whole segment of a topic's name.
+        Step::Subscribe(subscribe) => (name(&subscribe.from).split('.'))
+            .filter(|segment| !(subscribe.from.is_topic() && matches!(*segment, "*" | ">")))
+            .chain(subscribe.durable.as_deref())
+            .collect(),
+        Step::Send(send) => {
+            let headers = send.headers.iter();
+            let properties =
+                headers.clone().flat_map(|it| it.properties.keys().map(String::as_str));
+            let reply_to = headers.filter_map(|it| it.reply_to.as_ref());
+            reply_to.chain([&send.to]).map(name).chain(properties).collect()
+        }
+        Step::Unsubscribe { durable } | Step::Contend { durable } => vec![durable],
+        _ => Vec::new(),
     }
 }
 

@@ -1,5 +1,6 @@
 //! A scenario's sessions as STOMP connections, and what their frames mean.
 
+mod names;
 mod requests;
 
 use std::{
@@ -10,9 +11,11 @@ use std::{
 use refmq_terms::{
     ConsumerId, OpId, SessionId, TxId,
     history::{Feature, Refused},
+    options::DEFAULT_PRIORITY,
 };
 use refmq_wire::stomp::{Decoder, Frame, Item, Version};
 
+use self::names::Names;
 use super::{Network, Socket, SocketEvent, StompTarget, profile::filled};
 use crate::{
     label,
@@ -26,9 +29,13 @@ const CONNECT_PATIENCE: Duration = Duration::from_secs(8);
 
 pub struct StompLink<'a> {
     target: &'a StompTarget,
-    space: String,
+    names: Names<'a>,
+    /// The broker's clock in milliseconds since 1970, from a message, and when that came.
+    broker_time: Option<(u64, Duration)>,
     network: Box<dyn Network + 'a>,
     connections: BTreeMap<SessionId, Connection>,
+    /// Requests that need no frame in this dialect.
+    granted: Vec<OpId>,
     /// Connections that this side has ended, and when to stop waiting for the broker to follow.
     ending: BTreeMap<Socket, Duration>,
 }
@@ -64,15 +71,18 @@ struct Opening {
 
 impl<'a> StompLink<'a> {
     pub fn new(target: &'a StompTarget, space: &str, seed: u64) -> Self {
-        let (network, space) = (target.dialer.network(seed), space.to_owned());
-        Self { target, space, network, connections: BTreeMap::new(), ending: BTreeMap::new() }
+        let (network, names) = (target.dialer.network(seed), Names::new(&target.profile, space));
+        let (broker_time, connections, granted, ending) = Default::default();
+        Self { target, names, broker_time, network, connections, granted, ending }
     }
 
     fn open(&mut self, session: SessionId, durable: Option<String>) {
         let now = self.network.now();
-        let opening =
-            Opening { queued: Vec::new(), next_attempt: now, deadline: now + CONNECT_PATIENCE };
-        let durable = durable.map(|name| format!("{}.{name}", self.space));
+        let durable = durable.map(|name| format!("{}.{name}", self.names.space));
+        // A name that this link holds itself will not come free.
+        let taken = durable.is_some() && self.connections.values().any(|it| it.durable == durable);
+        let deadline = if taken { now } else { now + CONNECT_PATIENCE };
+        let opening = Opening { queued: Vec::new(), next_attempt: now, deadline };
         let connection = Connection { durable, opening: Some(opening), ..Connection::default() };
         self.connections.insert(session, connection);
     }
@@ -152,7 +162,14 @@ impl<'a> StompLink<'a> {
                         self.network.write(socket, &opening.queued);
                     }
                 }
-                "MESSAGE" => out.extend(connection.message(&frame, self.target.version)),
+                "MESSAGE" => {
+                    let stamp_ms = frame.header("timestamp").and_then(|it| it.parse().ok());
+                    self.broker_time = stamp_ms.zip(Some(self.network.now())).or(self.broker_time);
+                    frame
+                        .header("reply-to")
+                        .inspect(|address| self.names.learn_reply_address(address));
+                    out.extend(connection.message(&frame, self.target.version));
+                }
                 "RECEIPT" => {
                     out.extend(named.filter(|op| connection.answer(*op)).map(Observation::Ok));
                     if named.is_some() && named == connection.disconnect {
@@ -200,8 +217,16 @@ impl Connection {
         let only = || self.subscriptions.values().next().filter(|_| self.subscriptions.len() == 1);
         let named = frame.header("subscription").and_then(|id| self.subscriptions.get(&*id));
         let tag = frame.header("ack").filter(|_| version == Version::V1_2);
+        let consumer = *named.or_else(only)?;
+        if frame.header("browser").is_some_and(|mark| mark == "end") {
+            return Some(Observation::BrowseEnded(consumer));
+        }
         Some(Observation::Message(Received {
-            consumer: *named.or_else(only)?,
+            consumer,
+            priority: frame
+                .header("priority")
+                .and_then(|it| it.parse().ok())
+                .unwrap_or(DEFAULT_PRIORITY),
             tag: Tag(tag.or_else(|| frame.header("message-id")).unwrap_or_default().into_owned()),
             label: frame.header(label::PROPERTY).map(Into::into),
             body: frame.body().to_vec(),
@@ -215,6 +240,7 @@ impl Connection {
 impl Link for StompLink<'_> {
     fn perform(&mut self, request: Request) {
         match request {
+            Request::Configure(policy) => self.names.configure(&policy),
             Request::Open(open, durable) => self.open(open.session, durable),
             Request::Cut(session) => self.end(session),
             Request::Crash => {
@@ -231,6 +257,8 @@ impl Link for StompLink<'_> {
 
     fn poll(&mut self, wait: Duration, _wanted: &[ConsumerId], out: &mut Vec<Observation>) {
         self.dial(out);
+        let wait = if self.granted.is_empty() { wait } else { Duration::ZERO };
+        out.extend(self.granted.drain(..).map(Observation::Ok));
         let mut events = Vec::new();
         self.network.poll(wait, &mut events);
         for event in events {

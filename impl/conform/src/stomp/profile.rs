@@ -5,9 +5,17 @@ use std::collections::BTreeMap;
 use refmq_terms::Destination;
 use serde::Deserialize;
 
-use crate::{Error, text_file};
+use crate::{
+    Error,
+    target::{Extra, Extras},
+    text_file,
+};
 
 const VERSION: u32 = 1;
+const BY_HEADERS: [Extra; 9] = {
+    use Extra::*;
+    [Selector, NoLocal, Exclusive, ConsumerPriority, Browser, Priority, Expiry, Groups, Prioritized]
+};
 
 pub(super) type Headers = BTreeMap<String, String>;
 
@@ -31,6 +39,39 @@ pub struct Profile {
     #[serde(default)]
     queue_headers: Headers,
     pub(super) durable: Option<Durable>,
+    /// The headers that ask for each option that the broker has.
+    #[serde(default)]
+    options: BTreeMap<Extra, Headers>,
+    #[serde(default)]
+    pub(super) names: SpecialNames,
+}
+
+/// The options that a broker takes through the name of a destination.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SpecialNames {
+    /// The wildcard for the rest of a topic's name. `*` is taken to stand for one segment.
+    pub wildcard_rest: Option<String>,
+    pub list_separator: Option<String>,
+    pub virtual_topic: Option<VirtualTopic>,
+    pub temporary: Option<Temporary>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct VirtualTopic {
+    pub topic: String,
+    /// `{consumer}` stands for a word that tells its queues apart.
+    pub queue: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Temporary {
+    pub queue: String,
+    /// Whether the broker subscribes the owner by itself, under the queue's name.
+    #[serde(default)]
+    pub implicit_subscription: bool,
 }
 
 /// How to make durable subscriptions. The subscription's `id` is always its name.
@@ -79,13 +120,39 @@ impl Profile {
             Ok(Self { version, .. }) if version != VERSION => {
                 fault(format!("version {version} is not version {VERSION}"))
             }
-            Ok(Self { queue, topic, .. })
-                if !queue.contains("{name}") || !topic.contains("{name}") =>
-            {
-                fault("queue and topic must both hold {name}, so that a run keeps to itself".into())
+            Ok(profile) if !profile.templates().all(|template| template.contains("{name}")) => {
+                fault("each destination must hold {name}, so that a run keeps to itself".into())
+            }
+            Ok(profile) if profile.options.keys().any(|extra| !BY_HEADERS.contains(extra)) => {
+                fault("[options] has an entry that no header can ask for".into())
             }
             Ok(profile) => Ok(profile),
         }
+    }
+
+    fn templates(&self) -> impl Iterator<Item = &String> {
+        let virtual_topic = self.names.virtual_topic.iter().flat_map(|it| [&it.topic, &it.queue]);
+        let temporary = self.names.temporary.iter().map(|it| &it.queue);
+        [&self.queue, &self.topic].into_iter().chain(virtual_topic).chain(temporary)
+    }
+
+    pub(super) fn extras(&self) -> Extras {
+        let others = [
+            self.prefetch.as_ref().map(|_| Extra::Bounded),
+            self.names.wildcard_rest.as_ref().map(|_| Extra::Wildcard),
+            self.names.list_separator.as_ref().map(|_| Extra::Composite),
+            self.names.virtual_topic.as_ref().map(|_| Extra::VirtualTopic),
+            self.names.temporary.as_ref().map(|_| Extra::Temporary),
+        ];
+        self.options.keys().copied().chain(others.into_iter().flatten()).collect()
+    }
+
+    /// The headers that ask for an option, with `{value}` and `{deadline}` filled in.
+    pub(super) fn option(&self, extra: Extra, value: &str, deadline: &str) -> Vec<(&str, String)> {
+        let fill =
+            |template: &String| template.replace("{deadline}", deadline).replace("{value}", value);
+        let headers = self.options.get(&extra).into_iter().flatten();
+        headers.map(|(name, template)| (name.as_str(), fill(template))).collect()
     }
 
     /// The shipped profile for a broker with this `server` header.

@@ -68,6 +68,7 @@ pub fn is_alive(link: &mut dyn Link) -> bool {
         ack: AckMode::Presettled,
         durable: None,
         prefetch: None,
+        options: None,
     }));
     let (deadline, mut heard) = (link.now() + PATIENCE, Vec::new());
     while heard.is_empty() && link.now() < deadline {

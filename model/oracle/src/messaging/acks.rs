@@ -55,7 +55,12 @@ impl Ledger {
     pub(super) fn nack(&mut self, nack: &Ack) -> Result<(), Malformed> {
         let claims = self.covered_by(nack)?;
         let copies: Vec<_> = claims.iter().map(|claim| claim.copy).collect();
-        self.let_go(&copies);
+        let answerable = nack.op.is_some() && nack.tx.is_none();
+        for &copy in &copies {
+            if !self.reject(copy, answerable) {
+                self.let_go(&[copy]);
+            }
+        }
         let consumer = self.consumers.find(nack.consumer)?;
         // Its transaction may be rolled back, and then a later ack can name these deliveries.
         for claim in claims.iter().filter(|_| nack.tx.is_some()) {
@@ -64,7 +69,7 @@ impl Ledger {
         let session = consumer.session;
         let (feature, subject) = match nack.tx {
             Some(_) => (Feature::NackInTransaction, Subject::Nothing),
-            None => (Feature::Nack, Subject::CumulativeNack(copies)),
+            None => (Feature::Nack, Subject::Nack(copies)),
         };
         nack.op.map_or(Ok(()), |op| self.expect_outcome(op, session, Some(feature), subject))
     }

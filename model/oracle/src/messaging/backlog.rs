@@ -1,15 +1,15 @@
 //! Queues and subscriptions: the places where copies wait.
 
-use refmq_terms::{ConsumerId, Destination, MessageId, SessionId};
+use refmq_terms::{ConsumerId, Destination, MessageId, SessionId, options::Policy, wildcard};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::acks::Nack;
-use crate::{Line, Rule};
+use super::{acks::Nack, message::Sighting, selection::Filter};
+use crate::{Line, Malformed, Rule};
 
-/// A backlog, by the line that first named it.
+/// A backlog, by the line that first named it and its place among all backlogs.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct BacklogId(pub Line);
+pub struct BacklogId(pub Line, u32);
 
 #[derive(Clone, PartialEq, Eq)]
 pub enum Kind {
@@ -20,7 +20,19 @@ pub enum Kind {
 
 pub struct Backlog {
     pub kind: Kind,
+    /// A subscription's may have wildcards.
     pub destination: Destination,
+    /// What a subscription takes of its topic.
+    pub filter: Filter,
+    /// Whether a queue ends with the connection of its consumer.
+    pub temporary: bool,
+    /// Whether a queue dispatches by the priority of its messages.
+    pub prioritized: bool,
+    /// Whether it has had a consumer that is exclusive, or has a priority.
+    pub ranked: bool,
+    /// The last first delivery of each message group.
+    pub groups: FxHashMap<String, (MessageId, Sighting)>,
+    pub copies_added: u64,
     /// Whether it is known to exist, so that a message sent now is owed to it.
     pub certain: bool,
     /// Whether a consumer overlaps the last request to delete it, and may have made it anew.
@@ -80,6 +92,10 @@ pub struct Backlogs {
     by_id: FxHashMap<BacklogId, Backlog>,
     /// A queue's one backlog, or a topic's subscriptions from the oldest.
     by_destination: FxHashMap<Destination, Vec<BacklogId>>,
+    /// The subscriptions with wildcards.
+    wildcards: Vec<BacklogId>,
+    created: u32,
+    policies: FxHashMap<Destination, Policy>,
     /// The newest durable subscription of each name, which may have been deleted.
     durables: FxHashMap<String, BacklogId>,
     /// The topics on which a message has been confirmed.
@@ -105,13 +121,53 @@ impl Backlogs {
         }
     }
 
-    /// The backlogs that a message to this destination joins. A queue exists from its first use.
-    pub fn of(&mut self, destination: &Destination, now: Line) -> SmallVec<[BacklogId; 8]> {
-        match self.by_destination.get(destination) {
-            Some(backlogs) => SmallVec::from_slice(backlogs),
-            None if destination.is_topic() => SmallVec::new(),
-            None => SmallVec::from_elem(self.create(Kind::Queue, destination, now), 1),
+    pub fn policy(&self, destination: &Destination) -> Option<&Policy> {
+        if self.policies.is_empty() { None } else { self.policies.get(destination) }
+    }
+
+    pub fn configure(&mut self, policy: &Policy, now: Line) -> Result<(), Malformed> {
+        let Policy { destination, forward_to, dead_letters, .. } = policy;
+        let mut targets = forward_to.iter().chain(dead_letters);
+        if self.by_destination.contains_key(destination) || self.policies.contains_key(destination)
+        {
+            return Err(Malformed(format!("the policy of {destination} must come before its use")));
+        } else if targets.any(|target| target.is_topic() || target == destination) {
+            return Err(Malformed(format!("{destination} can pass messages only to other queues")));
+        } else if dead_letters.is_some() && (destination.is_topic() || !forward_to.is_empty()) {
+            return Err(Malformed(format!(
+                "{destination} is no plain queue, to have dead letters"
+            )));
         }
+        self.policies.insert(destination.clone(), policy.clone());
+        if policy.prioritized && !destination.is_topic() {
+            let id = self.queue(destination, now);
+            self.by_id.entry(id).and_modify(|queue| queue.prioritized = true);
+        }
+        Ok(())
+    }
+
+    /// A queue exists from its first use.
+    pub fn queue(&mut self, queue: &Destination, now: Line) -> BacklogId {
+        match self.by_destination.get(queue).and_then(|backlogs| backlogs.first()) {
+            Some(&id) => id,
+            None => self.create(Kind::Queue, queue, now),
+        }
+    }
+
+    /// The backlogs that a message to this destination is offered to.
+    pub fn of(&mut self, to: &Destination, now: Line) -> SmallVec<[BacklogId; 8]> {
+        let forwards = self.policy(to).map(|policy| policy.forward_to.clone()).unwrap_or_default();
+        let mut backlogs: SmallVec<_> =
+            forwards.iter().map(|queue| self.queue(queue, now)).collect();
+        if to.is_topic() {
+            backlogs.extend_from_slice(self.by_destination.get(to).map_or(&[], Vec::as_slice));
+            let matches =
+                |id: &&BacklogId| wildcard::matches(&self.by_id[id].destination.name, &to.name);
+            backlogs.extend(self.wildcards.iter().filter(matches).copied());
+        } else if forwards.is_empty() {
+            backlogs.push(self.queue(to, now));
+        }
+        backlogs
     }
 
     pub fn durable(&self, name: &str) -> Option<BacklogId> {
@@ -119,17 +175,27 @@ impl Backlogs {
     }
 
     pub fn create(&mut self, kind: Kind, destination: &Destination, now: Line) -> BacklogId {
-        let id = BacklogId(now);
+        self.created = self.created.wrapping_add(1);
+        let id = BacklogId(now, self.created);
         let predecessor = match &kind {
             Kind::Durable(name) => self.durables.insert(name.clone(), id),
             Kind::Queue | Kind::Subscription => None,
         };
-        self.by_destination.entry(destination.clone()).or_default().push(id);
+        match destination.is_topic() && wildcard::is_wildcard(&destination.name) {
+            true => self.wildcards.push(id),
+            false => self.by_destination.entry(destination.clone()).or_default().push(id),
+        }
         let mut backlog = Backlog {
             certain: kind == Kind::Queue,
             contested: false,
             kind,
             destination: destination.clone(),
+            filter: Filter::default(),
+            temporary: false,
+            prioritized: false,
+            ranked: false,
+            groups: FxHashMap::default(),
+            copies_added: 0,
             predecessor,
             unsettled: FxHashSet::default(),
             settled_may_return: false,
@@ -152,6 +218,7 @@ impl Backlogs {
 
     pub fn remove(&mut self, id: BacklogId) -> Option<Backlog> {
         let backlog = self.by_id.remove(&id)?;
+        self.wildcards.retain(|&other| other != id);
         if let Some(siblings) = self.by_destination.get_mut(&backlog.destination) {
             siblings.retain(|&sibling| sibling != id);
             if siblings.is_empty() {

@@ -1,11 +1,13 @@
 //! Deliveries: whether this message may reach this consumer, now, and with this flag.
 
-use refmq_terms::{AckMode, history::Deliver};
+use refmq_terms::{AckMode, history::Deliver, wildcard};
 
 use super::{
     Ledger,
     backlog::Kind,
+    dead_letters::Death,
     message::{CopyRef, Message, Sighting, Stage, State},
+    selection::Selection,
     suspicion::Excuse,
     transaction::{Claim, Undone},
 };
@@ -13,7 +15,7 @@ use crate::{Judgement, Line, Malformed, Proof, Rule, judgement::Case};
 
 /// The delivery in hand.
 #[derive(Clone, Copy)]
-pub(super) struct Delivery {
+pub struct Delivery {
     pub copy: CopyRef,
     pub seen: Sighting,
     pub flagged: bool,
@@ -71,7 +73,8 @@ impl Ledger {
             late: consumer.ending,
             topic: consumer.from.is_topic(),
         };
-        if !consumer.mode.is_automatic() && consumer.mode != AckMode::Transacted {
+        let browser = consumer.options.browser;
+        if !browser && !consumer.mode.is_automatic() && consumer.mode != AckMode::Transacted {
             consumer.hand.insert(line, deliver.message);
         }
         if let Some(closed) = consumer.closed {
@@ -81,18 +84,28 @@ impl Ledger {
                     .citing([delivery.proof()])
             });
         }
-        if self.is_genuine(&delivery, deliver.checksum, found)
-            && self.is_visible(&delivery, found)
-            && self.is_due(&delivery, found)
-        {
-            self.hand_over(&delivery, found)?;
+        self.check_prefetch(deliver.consumer, found);
+        if self.is_genuine(&delivery, deliver, found) && self.is_visible(&delivery, found) {
+            let wanted = self.is_wanted(&delivery, found);
+            if browser {
+                self.browsed(deliver.consumer, delivery.copy);
+            } else if !wanted {
+                self.excuse(delivery.copy, Some(State::Untracked));
+            } else if self.is_due(&delivery, found) {
+                self.hand_over(&delivery, found)?;
+            }
         }
         self.sessions.find(session)?.last_delivery = line;
         Ok(())
     }
 
     /// Whether this is a message that was sent here, and is still known in full.
-    fn is_genuine(&mut self, delivery: &Delivery, checksum: u64, found: &mut Judgement) -> bool {
+    fn is_genuine(
+        &mut self,
+        delivery: &Delivery,
+        deliver: &Deliver,
+        found: &mut Judgement,
+    ) -> bool {
         let id = delivery.copy.message;
         let Some(message) = self.messages.get(id) else {
             let sent = self.messages.was_sent(id);
@@ -106,15 +119,64 @@ impl Ledger {
         };
         let case = |summary| Case::new(summary).citing(message.story()).citing([delivery.proof()]);
         found.exercise(Rule::MessageNotInvented);
-        found.check(Rule::MessageIntact, checksum == message.checksum, || {
+        found.check(Rule::MessageIntact, deliver.checksum == message.checksum, || {
             case(format!("Message {id} arrived with another body than it was sent with."))
         });
         let Some(consumer) = self.consumers.get(delivery.seen.consumer) else { return false };
-        let right_place = consumer.from == message.to;
-        found.check(Rule::MessageDestination, right_place, || {
-            case(format!("Message {id} to {} arrived on {}.", message.to, consumer.from))
-        });
+        let sent_priority = message.headers.as_ref().and_then(|headers| headers.priority);
+        if let Some((sent, arrived)) = sent_priority.zip(deliver.priority) {
+            found.check(Rule::PriorityKept, sent == arrived, || {
+                case(format!("Message {id} of priority {sent} arrived with priority {arrived}."))
+            });
+        }
+        let (from, to) = (&consumer.from, &message.to);
+        let (rule, right_place) = if from == to {
+            (Rule::MessageDestination, true)
+        } else if from.is_topic() && to.is_topic() && wildcard::is_wildcard(&from.name) {
+            (Rule::WildcardOnlyMatching, wildcard::matches(&from.name, &to.name))
+        } else {
+            let forwarded = self.backlogs.policy(to).is_some_and(|it| it.forward_to.contains(from));
+            (Rule::MessageDestination, forwarded || self.is_dead_letter(message, from))
+        };
+        found.check(rule, right_place, || case(format!("Message {id} to {to} arrived on {from}.")));
         right_place
+    }
+
+    /// Whether the consumer asked for such a message, and the message was still to be had.
+    fn is_wanted(&self, delivery: &Delivery, found: &mut Judgement) -> bool {
+        let id = delivery.copy.message;
+        let (Some(message), Some(consumer)) =
+            (self.messages.get(id), self.consumers.get(delivery.seen.consumer))
+        else {
+            return false;
+        };
+        if consumer.filter.has_selector() {
+            found.exercise(Rule::SelectorOnlyMatching);
+        }
+        let dead_letter = self.is_dead_letter(message, &consumer.from);
+        found.exercise_times(Rule::DeadLetterOnlyDead, dead_letter.into());
+        let (rule, what) = match consumer.filter.select(message, false) {
+            Selection::Unwanted(rule @ Rule::TopicNoLocal) => {
+                (rule, "went back to its own connection")
+            }
+            Selection::Unwanted(rule) => {
+                (rule, "reached a consumer whose selector is not true of it")
+            }
+            _ if dead_letter && self.death(message) == Death::Alive => {
+                (Rule::DeadLetterOnlyDead, "became a dead letter for no reason")
+            }
+            _ if !dead_letter && message.has_expired(consumer.subscribed_ms) => {
+                (Rule::ExpiryEnforced, "had long expired when its consumer came")
+            }
+            _ => return true,
+        };
+        found.violate(rule, || {
+            Case::new(format!("Message {id} {what}."))
+                .citing(message.story())
+                .at(consumer.subscribed, format!("consumer {} subscribes", delivery.seen.consumer))
+                .citing([delivery.proof()])
+        });
+        false
     }
 
     fn judge_forgotten(&mut self, delivery: &Delivery, found: &mut Judgement) {
@@ -161,7 +223,7 @@ impl Ledger {
         if message.copy(backlog).is_some() {
             return true;
         }
-        if message.confirmed.is_none_or(|confirmed| confirmed > backlog.0) {
+        if !delivery.topic || message.confirmed.is_none_or(|confirmed| confirmed > backlog.0) {
             self.add_copy(delivery.copy, false);
             return true;
         }
@@ -189,7 +251,11 @@ impl Ledger {
         }
         self.exercise_arrival(delivery, found);
         match before {
-            None => self.check_order(delivery, found),
+            None if delivery.late => {}
+            None => {
+                self.check_order(delivery, found);
+                self.check_dispatch(at, delivery.seen, found);
+            }
             Some(before) if self.may_come_again(delivery, before, state, found) => {
                 self.check_flag(delivery, before, found);
             }
@@ -225,7 +291,7 @@ impl Ledger {
         if !delivery.topic && backlog.consumers.len() > 1 {
             found.exercise(Rule::QueueOneConsumer);
         }
-        for rule in self.rules_kept_by(delivery.copy) {
+        for rule in self.rules_kept_by(delivery.copy, delivery.seen.consumer) {
             self.backlogs.await_drain(delivery.copy.backlog, rule);
         }
     }
@@ -283,7 +349,7 @@ impl Ledger {
             }
         };
         let rule = match rule {
-            Rule::TxAckAfterRollback => rule,
+            Rule::TxAckAfterRollback | Rule::DeadLetterRedeliveryLimit => rule,
             _ if delivery.seen.epoch > before.epoch && rule != duplicate => Rule::CrashAckKept,
             _ if holder_open && !delivery.flagged => duplicate,
             _ => rule,

@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use refmq_terms::{AckMode, ConsumerId};
+use refmq_terms::{AckMode, ConsumerId, wildcard};
 use smallvec::{SmallVec, smallvec};
 
 use super::{
     Ledger,
     acks::Nack,
     backlog::{Backlog, BacklogId, Kind},
+    dead_letters::Death,
     message::{Copy, CopyRef, Message, Sighting, Stage, State},
+    selection::Selection,
     session::AckMade,
     transaction::WorkId,
 };
@@ -60,6 +62,7 @@ impl Ledger {
         found: &mut Judgement,
     ) -> Result<(), Malformed> {
         consumers.iter().try_for_each(|&id| self.consumers.find(id).map(drop))?;
+        consumers.iter().for_each(|&id| self.end_browse(id, found));
         let backlogs = self.drained_by(consumers);
         let lost = self.blame(&backlogs, found);
         lost.into_iter().for_each(|copy| self.excuse(copy, Some(State::Untracked)));
@@ -74,6 +77,11 @@ impl Ledger {
             });
         }
         for id in backlogs {
+            for view in self.views(id).filter(|view| view.copy.last.is_none()) {
+                let expired = view.message.has_expired(self.now_ms);
+                found.exercise_times(Rule::ExpiryEnforced, expired.into());
+                self.passed_over(view).into_iter().for_each(|rule| found.exercise(rule));
+            }
             let mut vanished: Vec<_> = (self.views(id))
                 .filter(|&view| matches!(view.copy.state, State::Waiting) && self.may_vanish(view))
                 .map(|view| view.message.id)
@@ -102,7 +110,8 @@ impl Ledger {
     }
 
     /// The rules that this copy's absence could have broken, had it not just arrived.
-    pub(super) fn rules_kept_by(&self, at: CopyRef) -> SmallVec<[Rule; 4]> {
+    pub(super) fn rules_kept_by(&self, at: CopyRef, by: ConsumerId) -> SmallVec<[Rule; 4]> {
+        let selective = self.consumers.get(by).is_some_and(|it| it.filter.has_selector());
         let Some(view) = self.view(at).filter(|view| view.copy.promised) else {
             return smallvec![];
         };
@@ -111,6 +120,7 @@ impl Ledger {
                 Some(Debt::Returned(rule, _)) => smallvec![rule],
                 _ => smallvec![],
             },
+            (None, _) if selective => smallvec![Rule::SelectorNoLoss],
             (None, Stage::Committed(commit)) => {
                 let whole = self.unseen_rule(view, false);
                 let mut rules = smallvec![whole];
@@ -124,7 +134,10 @@ impl Ledger {
     /// The backlogs of these consumers on which nobody else can be holding messages unseen.
     fn drained_by(&self, consumers: &[ConsumerId]) -> BTreeSet<BacklogId> {
         let listed: BTreeSet<_> = consumers.iter().collect();
-        let open = consumers.iter().filter_map(|&id| self.consumers.get(id)).filter(|c| !c.ending);
+        let open = consumers
+            .iter()
+            .filter_map(|&id| self.consumers.get(id))
+            .filter(|c| !c.ending && !c.options.browser);
         let mut backlogs: BTreeSet<_> = open.map(|consumer| consumer.backlog).collect();
         backlogs.retain(|&id| {
             self.backlogs.get(id).is_some_and(|backlog| {
@@ -147,12 +160,20 @@ impl Ledger {
     }
 
     /// Whether the broker was free to drop the copy, whatever it had promised.
-    fn may_vanish(&self, View { message, backlog, .. }: View) -> bool {
+    fn may_vanish(&self, View { message, copy, backlog }: View) -> bool {
+        if self.is_dead_letter(message, &backlog.destination) {
+            if copy.last.is_none() && self.death(message) != Death::Certain {
+                return true;
+            }
+        } else if message.may_have_expired(self.now_ms) {
+            return true;
+        }
         let departures = &backlog.departures;
         // JMS 9.1: non-persistent messages need outlast neither a crash nor a durable's consumer.
         let unattended =
             backlog.is_durable() && backlog.attached.is_none_or(|at| at > message.sent);
         (!message.persistent && (message.epoch < self.epoch || unattended))
+            || (backlog.temporary && backlog.consumers.is_empty())
             || (departures.presettled && departures.may_have_taken(message.sent))
     }
 
@@ -203,9 +224,23 @@ impl Ledger {
         }
     }
 
+    /// Why none of the backlog's consumers is to get this copy, if each has a reason.
+    fn passed_over(&self, View { message, backlog, .. }: View) -> Option<Rule> {
+        let mut reason = None;
+        for consumer in backlog.consumers.keys().filter_map(|&id| self.consumers.get(id)) {
+            reason = reason.max(Some(match consumer.filter.select(message, false) {
+                Selection::Wanted => return None,
+                Selection::Unwanted(rule) => rule,
+                Selection::Unsure => Rule::SelectorOnlyMatching,
+            }));
+        }
+        reason
+    }
+
     /// The copies that these backlogs still owe, in the order sent.
     fn missing(&self, backlogs: &BTreeSet<BacklogId>) -> Vec<Missing<'_>> {
         let views = backlogs.iter().flat_map(|&id| self.views(id));
+        let views = views.filter(|&view| self.passed_over(view).is_none());
         let mut missing: Vec<_> =
             views.filter_map(|view| Some(Missing { view, debt: self.debt(view)? })).collect();
         // An ack's message that stays away shows that its commit took effect.
@@ -255,10 +290,22 @@ impl Ledger {
     }
 
     /// The rule for a message that never arrives, given whether others of its transaction did.
-    fn unseen_rule(&self, View { message, backlog, .. }: View, torn: bool) -> Rule {
+    fn unseen_rule(&self, View { message, copy, backlog }: View, torn: bool) -> Rule {
+        let place = &backlog.destination;
+        let mut consumers = backlog.consumers.keys().filter_map(|&id| self.consumers.get(id));
+        let selective =
+            !backlog.consumers.is_empty() && consumers.all(|it| it.filter.has_selector());
         match (message.epoch < self.epoch, message.stage, &backlog.kind) {
             (true, ..) if torn => Rule::CrashTxAtomic,
             (true, ..) => kept_rule(backlog),
+            _ if self.is_dead_letter(message, place) => Rule::DeadLetterArrives,
+            _ if copy.browsed => Rule::BrowseConsumesNothing,
+            _ if selective => Rule::SelectorNoLoss,
+            _ if backlog.temporary => Rule::TemporaryReply,
+            _ if message.expires() => Rule::ExpiryNotEarly,
+            _ if *place != message.to && wildcard::is_wildcard(&place.name) => Rule::WildcardNoLoss,
+            _ if *place != message.to && message.to.is_topic() => Rule::ForwardVirtualTopic,
+            _ if *place != message.to => Rule::ForwardComposite,
             _ if torn => Rule::TxAtomicSend,
             (_, Stage::Committed(commit), _) if commit.has_acks => Rule::TxAtomicReceiveSend,
             (_, Stage::Committed(_), _) => Rule::TxCommitDelivers,

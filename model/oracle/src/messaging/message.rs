@@ -1,7 +1,10 @@
 //! What is known of each message, and of each backlog's copy of it.
 
 use rangemap::RangeInclusiveSet;
-use refmq_terms::{ConsumerId, Destination, MessageId, SessionId};
+use refmq_terms::{
+    ConnectionId, ConsumerId, Destination, MessageId, SessionId,
+    options::{DEFAULT_PRIORITY, Headers},
+};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -19,10 +22,13 @@ pub struct Messages {
 pub struct Message {
     pub id: MessageId,
     pub session: SessionId,
+    pub connection: ConnectionId,
     pub to: Destination,
+    pub headers: Option<Box<Headers>>,
     pub checksum: u64,
     pub persistent: bool,
     pub sent: Line,
+    pub sent_ms: u64,
     /// The epoch in which its session opened.
     pub epoch: u32,
     /// Whether the send itself is known to have worked. A commit may still be needed.
@@ -32,6 +38,7 @@ pub struct Message {
     pub stage: Stage,
     /// Where its sender learnt that it was in its backlogs.
     pub confirmed: Option<Line>,
+    pub confirmed_ms: u64,
     /// In the order of their backlogs' ids.
     pub copies: SmallVec<[Copy; 1]>,
     pub unsettled_copies: u32,
@@ -67,6 +74,10 @@ pub struct Copy {
     pub promised: bool,
     /// Whether nothing more is owed. A settled copy is still judged when it is delivered.
     pub settled: bool,
+    pub browsed: bool,
+    pub rejections: u32,
+    /// Whether a rejection may have made it a dead letter.
+    pub condemned: bool,
     pub last: Option<Sighting>,
     pub state: State,
 }
@@ -108,6 +119,14 @@ pub struct CopyRef {
 }
 
 impl Message {
+    pub fn priority(&self) -> u8 {
+        self.headers.as_ref().and_then(|headers| headers.priority).unwrap_or(DEFAULT_PRIORITY)
+    }
+
+    pub fn group(&self) -> Option<&str> {
+        self.headers.as_ref()?.group.as_deref()
+    }
+
     pub fn copy(&self, backlog: BacklogId) -> Option<&Copy> {
         self.copies.get(self.position(backlog).ok()?)
     }
@@ -199,10 +218,23 @@ impl Ledger {
         let Some(message) = self.messages.get_mut(at.message) else { return };
         let Err(position) = message.position(at.backlog) else { return };
         let backlog = self.backlogs.get_mut(at.backlog).filter(|_| !message.retired);
-        let settled = backlog.map(|backlog| backlog.unsettled.insert(at.message)).is_none();
+        let settled = backlog.is_none();
+        if let Some(backlog) = backlog {
+            backlog.unsettled.insert(at.message);
+            backlog.copies_added += 1;
+        }
         message.unsettled_copies += u32::from(!settled);
         let state = State::Waiting;
-        let copy = Copy { backlog: at.backlog, promised, settled, last: None, state };
+        let copy = Copy {
+            backlog: at.backlog,
+            promised,
+            settled,
+            browsed: false,
+            rejections: 0,
+            condemned: false,
+            last: None,
+            state,
+        };
         message.copies.insert(position, copy);
     }
 

@@ -9,6 +9,8 @@ use smallvec::SmallVec;
 use super::{
     Ledger, Outcome, Subject,
     message::{CopyRef, Message, Stage},
+    selection::Selection,
+    session::Session,
 };
 use crate::{Judgement, Malformed, Rule, judgement::Case};
 
@@ -18,7 +20,7 @@ impl Ledger {
         if self.messages.was_sent(id) {
             return Err(Malformed(format!("message {id} was sent before: use a new id")));
         }
-        let epoch = self.sessions.find(send.session)?.epoch;
+        let &mut Session { epoch, connection, .. } = self.sessions.find(send.session)?;
         let backlogs = self.backlogs.of(&send.to, self.now);
         let stage = match send.tx {
             None => Stage::Plain,
@@ -34,27 +36,53 @@ impl Ledger {
         self.messages.insert(Message {
             id,
             session: send.session,
+            connection,
             to: send.to.clone(),
+            headers: send.headers.clone(),
             checksum: send.checksum,
             persistent: send.persistent,
             sent: self.now,
+            sent_ms: self.now_ms.unwrap_or_default(),
             epoch,
             accepted: send.op.is_none() && send.tx.is_some(),
             abandoned: false,
             stage,
             confirmed: None,
+            confirmed_ms: 0,
             copies: SmallVec::new(),
             unsettled_copies: 0,
             retired: false,
         });
         for backlog in backlogs {
-            let certain = self.backlogs.get(backlog).is_some_and(|backlog| backlog.certain);
-            self.add_copy(CopyRef { message: id, backlog }, certain && !send.marker);
+            self.offer(CopyRef { message: id, backlog }, !send.marker);
         }
-        let feature = if send.to.is_topic() { Feature::Topic } else { Feature::Queue };
+        if self.messages.get(id).is_some_and(Message::expires) {
+            self.expect_dead_letter(id);
+        }
+        let feature = match (&send.headers, send.to.is_topic()) {
+            (Some(_), _) => Feature::Option,
+            (None, true) => Feature::Topic,
+            (None, false) => Feature::Queue,
+        };
         match send.op {
             Some(op) => self.expect_outcome(op, send.session, Some(feature), Subject::Send(id)),
             None => Ok(()),
+        }
+    }
+
+    /// Gives the backlog a copy of the message, unless its filter keeps the message out.
+    fn offer(&mut self, at: CopyRef, due: bool) {
+        let (Some(message), Some(backlog)) =
+            (self.messages.get(at.message), self.backlogs.get_mut(at.backlog))
+        else {
+            return;
+        };
+        match backlog.filter.select(message, backlog.is_durable()) {
+            Selection::Unwanted(rule) => backlog.await_drain(rule),
+            selection => {
+                let promised = due && backlog.certain && selection == Selection::Wanted;
+                self.add_copy(at, promised);
+            }
         }
     }
 
@@ -86,11 +114,12 @@ impl Ledger {
     pub(super) fn confirm(&mut self, id: MessageId) {
         let Some(message) = self.messages.get_mut(id) else { return };
         message.confirmed = Some(self.now);
+        message.confirmed_ms = self.now_ms.unwrap_or_default();
         if message.to.is_topic() {
             let (to, sent) = (message.to.clone(), message.sent);
             for backlog in self.backlogs.of(&to, self.now) {
                 if backlog.0 > sent {
-                    self.add_copy(CopyRef { message: id, backlog }, false);
+                    self.offer(CopyRef { message: id, backlog }, false);
                 }
             }
             self.backlogs.published.insert(to);

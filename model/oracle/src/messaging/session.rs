@@ -3,15 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use refmq_terms::{
-    AckMode, BrokerId, ConsumerId, Destination, MessageId, SessionId, TxId,
+    AckMode, BrokerId, ConnectionId, ConsumerId, Destination, MessageId, SessionId, TxId,
     history::{CloseConsumer, Open},
+    options::ConsumerOptions,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     Ledger, Subject,
     backlog::{BacklogId, Kind},
+    message::Sighting,
+    order::Newest,
     recent::Named,
+    selection::Filter,
     suspicion::Doubts,
     transaction::WorkId,
 };
@@ -20,6 +24,7 @@ use crate::{Judgement, Line, Malformed, Proof, Rule};
 #[derive(Default)]
 pub struct Session {
     broker: BrokerId,
+    pub connection: ConnectionId,
     /// The epoch in which it opened.
     pub epoch: u32,
     pub ending: Option<(Ending, Line)>,
@@ -61,24 +66,23 @@ pub struct Consumer {
     pub from: Destination,
     pub backlog: BacklogId,
     pub mode: AckMode,
+    pub prefetch: Option<u32>,
+    pub options: ConsumerOptions,
+    pub filter: Filter,
     pub subscribed: Line,
+    pub subscribed_ms: Option<u64>,
+    pub confirmed: Option<Line>,
+    /// The consumer that had its durable subscription when it asked.
+    pub contends_with: Option<ConsumerId>,
     /// Whether it has begun to end, so that the broker may have taken its messages back.
     pub ending: bool,
     pub closed: Option<Line>,
     pub hand: Hand,
     /// The newest delivery that one of its acks named.
     pub newest_ack: Option<AckMade>,
-    /// For each producer and delivery mode, the newest message that it was the first to see.
-    pub newest: FxHashMap<(SessionId, bool), Arrival>,
-}
-
-/// A message's place among those of its producer, and its arrival.
-#[derive(Clone, Copy)]
-pub struct Arrival {
-    pub message: MessageId,
-    pub sent: Line,
-    pub work: Option<WorkId>,
-    pub line: Line,
+    pub newest: Newest,
+    /// The last of the messages that were waiting when it came, with its priority.
+    pub last_priority: Option<(u8, MessageId, Sighting)>,
 }
 
 /// The deliveries that a consumer's next ack can cover.
@@ -98,6 +102,10 @@ impl Hand {
             self.by_line.remove(&earlier);
         }
         self.by_line.insert(line, message);
+    }
+
+    pub fn len(&self) -> usize {
+        self.by_line.len()
     }
 
     pub fn line_of(&self, message: MessageId) -> Option<Line> {
@@ -140,7 +148,11 @@ impl Session {
 
 impl Ledger {
     pub(super) fn open(&mut self, open: &Open) -> Result<(), Malformed> {
-        let session = Session { broker: open.broker, epoch: self.epoch, ..Session::default() };
+        // A session that names no connection shares one with no other.
+        let connection =
+            Some(open.connection).filter(|id| id.0 != 0).unwrap_or(ConnectionId(!self.now));
+        let session =
+            Session { broker: open.broker, connection, epoch: self.epoch, ..Session::default() };
         self.sessions.introduce(open.session, session)
     }
 

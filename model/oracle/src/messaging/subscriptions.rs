@@ -1,8 +1,9 @@
 //! Creating consumers, and creating and deleting subscriptions.
 
 use refmq_terms::{
-    ConsumerId,
+    ConsumerId, Destination,
     history::{Feature, Subscribe, Unsubscribe},
+    wildcard,
 };
 use rustc_hash::FxHashMap;
 
@@ -10,40 +11,65 @@ use super::{
     Ledger, Outcome, Subject,
     backlog::{Backlog, BacklogId, Kind},
     message::CopyRef,
+    selection::Filter,
     session::{Consumer, Hand},
 };
-use crate::Malformed;
+use crate::{Judgement, Malformed, Rule, judgement::Case};
 
 impl Ledger {
     pub(super) fn subscribe(&mut self, subscribe: &Subscribe) -> Result<(), Malformed> {
         let &Subscribe { op, session, consumer: id, ref from, ack: mode, .. } = subscribe;
+        let options = subscribe.options.as_deref().cloned().unwrap_or_default();
+        let filter =
+            Filter::new(&options, from.is_topic(), self.sessions.find(session)?.connection);
+        let malformed = |problem| Err(Malformed(format!("{from} {problem}")));
         let (feature, backlog) = match (&subscribe.durable, from.is_topic()) {
-            (None, false) => (Feature::Queue, self.backlogs.of(from, self.now)[0]),
+            (_, true) if options.browser || options.temporary => {
+                return malformed("must be a queue, to be browsed or temporary");
+            }
+            (None, false) if wildcard::is_wildcard(&from.name) => {
+                return malformed("has a wildcard: write one consumer for each queue that matches");
+            }
+            (None, false) => (Feature::Queue, self.backlogs.queue(from, self.now)),
             (None, true) => {
                 (Feature::Topic, self.backlogs.create(Kind::Subscription, from, self.now))
             }
-            (Some(name), true) => (Feature::Durable, self.durable_for(name, subscribe)),
-            (Some(_), false) => {
-                return Err(Malformed(format!("{from} can have no durable subscription")));
-            }
+            (Some(name), true) => (Feature::Durable, self.durable_for(name, from, &filter)),
+            (Some(_), false) => return malformed("can have no durable subscription"),
         };
+        let feature = if subscribe.options.is_some() { Feature::Option } else { feature };
+        let mut contends_with = None;
+        if let Some(backlog) = self.backlogs.get_mut(backlog).filter(|_| !options.browser) {
+            contends_with =
+                backlog.consumers.keys().copied().min().filter(|_| backlog.is_durable());
+            backlog.consumers.insert(id, session);
+            backlog.contested = true;
+            backlog.temporary |= options.temporary;
+            backlog.ranked |= !from.is_topic() && (options.exclusive || options.priority > 0);
+            if from.is_topic() {
+                backlog.filter = filter.clone();
+            }
+        }
         let consumer = Consumer {
             session,
             from: from.clone(),
             backlog,
             mode,
+            prefetch: subscribe.prefetch,
+            options,
+            filter,
             subscribed: self.now,
+            subscribed_ms: self.now_ms,
+            confirmed: None,
+            contends_with,
             ending: false,
             closed: None,
             hand: Hand::default(),
             newest_ack: None,
             newest: FxHashMap::default(),
+            last_priority: None,
         };
         self.consumers.introduce(id, consumer)?;
-        if let Some(backlog) = self.backlogs.get_mut(backlog) {
-            backlog.consumers.insert(id, session);
-            backlog.contested = true;
-        }
         let owner = self.sessions.find(session)?;
         owner.consumers.insert(id);
         if owner.ending.is_some() {
@@ -56,19 +82,32 @@ impl Ledger {
         self.expect_outcome(op, session, Some(feature), Subject::Subscribe(id))
     }
 
-    /// The durable subscription to resume. One on another topic is replaced (JMS 8.3.3).
-    fn durable_for(&mut self, name: &str, subscribe: &Subscribe) -> BacklogId {
+    /// The durable subscription to resume. One with another topic or filter is replaced (JMS 8.3.3).
+    fn durable_for(&mut self, name: &str, from: &Destination, filter: &Filter) -> BacklogId {
         if let Some(id) = self.backlogs.durable(name) {
-            if self.backlogs.get(id).is_some_and(|backlog| backlog.destination == subscribe.from) {
+            if self
+                .backlogs
+                .get(id)
+                .is_some_and(|it| it.destination == *from && it.filter.resumes(filter))
+            {
                 return id;
             }
             self.doubt_durable(name);
         }
-        self.backlogs.create(Kind::Durable(name.to_owned()), &subscribe.from, self.now)
+        self.backlogs.create(Kind::Durable(name.to_owned()), from, self.now)
     }
 
-    pub(super) fn subscribed(&mut self, id: ConsumerId, outcome: Outcome) {
-        let Some(consumer) = self.consumers.get(id) else { return };
+    pub(super) fn subscribed(&mut self, id: ConsumerId, outcome: Outcome, found: &mut Judgement) {
+        self.check_contender(id, outcome == Outcome::Ok, found);
+        let Some(consumer) = self.consumers.get_mut(id) else { return };
+        consumer.confirmed = (outcome == Outcome::Ok).then_some(self.now);
+        if let Some(selector) = consumer.filter.invalid_selector() {
+            found.check(Rule::SelectorRejectsInvalid, outcome != Outcome::Ok, || {
+                Case::new(format!("The selector {selector:?} is not valid, and was accepted."))
+                    .at(consumer.subscribed, format!("consumer {id} subscribes with it"))
+                    .at(self.now, "it is confirmed")
+            });
+        }
         let Some(backlog) = self.backlogs.get_mut(consumer.backlog) else { return };
         match outcome {
             Outcome::Ok => {

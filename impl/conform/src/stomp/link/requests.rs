@@ -1,14 +1,17 @@
 //! Each request as STOMP frames, in the broker's dialect.
 
+use std::time::{SystemTime, UNIX_EPOCH};
+
 use refmq_terms::{
     AckMode, ConsumerId, Destination, OpId, SessionId, TxId,
     history::{Ack, Subscribe},
+    options::{self, Property},
 };
 use refmq_wire::stomp::{FrameWriter, Version};
 
-use super::{Connection, StompLink};
+use super::{Connection, Names, StompLink};
 use crate::{
-    label,
+    capabilities, label,
     stomp::{Profile, profile::filled},
     target::{Request, Tag},
 };
@@ -19,7 +22,9 @@ type Headers<'a> = Vec<(&'a str, String)>;
 struct Frames<'a> {
     connection: &'a mut Connection,
     profile: &'a Profile,
-    space: &'a str,
+    names: &'a Names<'a>,
+    /// The broker's clock, as near as it is known. This machine's own may be set otherwise.
+    broker_time_ms: u64,
     version: Version,
     bytes: Vec<u8>,
 }
@@ -28,13 +33,39 @@ impl StompLink<'_> {
     pub(super) fn write(&mut self, request: &Request) {
         let Some((session, op)) = self.sender(request) else { return };
         let Some(connection) = self.connections.get_mut(&session) else { return };
+        if let Request::Subscribe(subscribe) = request
+            && subscribe.options.as_ref().is_some_and(|options| options.temporary)
+        {
+            self.names.add_temporary(&subscribe.from);
+            if self
+                .target
+                .profile
+                .names
+                .temporary
+                .as_ref()
+                .is_some_and(|it| it.implicit_subscription)
+            {
+                connection
+                    .subscriptions
+                    .insert(self.names.own_temporary(&subscribe.from), subscribe.consumer);
+                return self.granted.push(subscribe.op);
+            }
+        }
         match op {
             Some(op) => drop(connection.unanswered.insert(op, request.feature())),
             None => connection.unconfirmed = connection.unconfirmed.max(request.feature()),
         }
         let (profile, version) = (&self.target.profile, self.target.version);
-        let mut frames =
-            Frames { connection, profile, space: &self.space, version, bytes: Vec::new() };
+        let broker_time_ms = match self.broker_time {
+            Some((stamp_ms, seen)) => {
+                stamp_ms.saturating_add((self.network.now() - seen).as_millis() as u64)
+            }
+            None => {
+                SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
+            }
+        };
+        let (names, bytes) = (&self.names, Vec::new());
+        let mut frames = Frames { connection, profile, names, broker_time_ms, version, bytes };
         frames.request(request, op);
         let Frames { connection, mut bytes, .. } = frames;
         match (&mut connection.opening, connection.socket) {
@@ -57,7 +88,11 @@ impl StompLink<'_> {
             Request::CloseConsumer(it) => (session_of(it.consumer)?, Some(it.op)),
             Request::Unsubscribe(it, _) => (it.session, Some(it.op)),
             Request::Close(it) => (it.session, Some(it.op)),
-            Request::Open(..) | Request::Recover(_) | Request::Cut(_) | Request::Crash => {
+            Request::Configure(_)
+            | Request::Open(..)
+            | Request::Recover(_)
+            | Request::Cut(_)
+            | Request::Crash => {
                 return None;
             }
         })
@@ -81,15 +116,16 @@ impl<'a> Frames<'a> {
         }
     }
 
-    fn request(&mut self, request: &Request, op: Option<OpId>) {
+    fn request(&mut self, request: &'a Request, op: Option<OpId>) {
         let mut body = None;
         let (command, headers) = match request {
             Request::Subscribe(subscribe) => ("SUBSCRIBE", self.subscribe(subscribe)),
             Request::Send(send, content) => {
-                let mut headers = self.profile.destination(self.space, &send.to);
+                let mut headers = self.names.headers(&send.to);
                 headers.extend(filled(&self.profile.persistent, "").filter(|_| send.persistent));
                 headers.push((label::PROPERTY, content.label.clone()));
                 headers.extend(self.transaction(send.tx));
+                headers.extend(send.headers.iter().flat_map(|given| self.message_options(given)));
                 if content.invalid {
                     headers.push(("transaction", "never-begun".to_owned()));
                     self.connection.invalid.extend(op);
@@ -110,7 +146,11 @@ impl<'a> Frames<'a> {
                 self.connection.disconnect = op;
                 ("DISCONNECT", Vec::new())
             }
-            Request::Open(..) | Request::Recover(_) | Request::Cut(_) | Request::Crash => return,
+            Request::Configure(_)
+            | Request::Open(..)
+            | Request::Recover(_)
+            | Request::Cut(_)
+            | Request::Crash => return,
         };
         self.frame(command, &headers, op, body);
     }
@@ -121,7 +161,7 @@ impl<'a> Frames<'a> {
             None => vec![("id", subscribe.consumer.to_string())],
         };
         self.connection.subscriptions.insert(headers[0].1.clone(), subscribe.consumer);
-        headers.extend(self.profile.destination(self.space, &subscribe.from));
+        headers.extend(self.names.headers(&subscribe.from));
         let mode = match subscribe.ack {
             AckMode::Individual => "client-individual",
             AckMode::Cumulative => "client",
@@ -130,7 +170,28 @@ impl<'a> Frames<'a> {
         headers.push(("ack", mode.to_owned()));
         let prefetch = subscribe.prefetch.map(|count| count.max(1).to_string());
         headers.extend(self.profile.prefetch.as_deref().zip(prefetch));
+        let options =
+            subscribe.options.iter().flat_map(|options| capabilities::of_consumer(options));
+        headers.extend(options.flat_map(|(extra, value)| self.profile.option(extra, &value, "")));
         headers
+    }
+
+    fn message_options(&self, given: &'a options::Headers) -> Headers<'a> {
+        let deadline =
+            self.broker_time_ms.saturating_add(given.ttl_ms.unwrap_or_default()).to_string();
+        let options = (capabilities::of_message(given).into_iter())
+            .flat_map(|(extra, value)| self.profile.option(extra, &value, &deadline));
+        let reply_to =
+            given.reply_to.iter().map(|queue| ("reply-to", self.names.own_temporary(queue)));
+        let properties = given.properties.iter().map(|(name, value)| {
+            let text = match value {
+                Property::Boolean(value) => value.to_string(),
+                Property::Number(value) => value.to_string(),
+                Property::Text(value) => value.clone(),
+            };
+            (name.as_str(), text)
+        });
+        options.chain(reply_to).chain(properties).collect()
     }
 
     /// The headers that name this connection's durable subscription, `id` first.
@@ -144,7 +205,7 @@ impl<'a> Frames<'a> {
     fn delete_durable(&mut self, topic: &Destination) -> Headers<'a> {
         if self.profile.durable.as_ref().is_some_and(|how| how.delete_while_attached) {
             let mut headers = self.durable();
-            headers.extend(self.profile.destination(self.space, topic));
+            headers.extend(self.names.headers(topic));
             headers.push(("ack", "client-individual".to_owned()));
             self.frame("SUBSCRIBE", &headers, None, None);
             self.connection.deleting = true;
