@@ -32,6 +32,7 @@ fn history(text: &str) -> Vec<Event> {
                     ack: AckMode::Individual,
                     durable: None,
                     prefetch: None,
+                    options: None,
                 }),
             ]),
             "send" => events.push(Event::Send(Send {
@@ -43,6 +44,7 @@ fn history(text: &str) -> Vec<Event> {
                 persistent: true,
                 tx: has("tx").then_some(TxId(5)),
                 marker: has("marker"),
+                headers: None,
             })),
             "commit" => events.push(Event::Commit(EndTransaction {
                 op: OpId(number(1)),
@@ -54,6 +56,7 @@ fn history(text: &str) -> Vec<Event> {
                 message: MessageId(number(2)),
                 checksum: has("damaged").into(),
                 redelivered: false,
+                priority: None,
             })),
             "ok" => events.push(Event::Ok(OpId(number(1)))),
             "failed" => events.push(Event::Failed(OpId(number(1)))),

@@ -113,6 +113,7 @@ impl Cast {
             ack,
             durable: is_durable.then(|| DURABLE.to_owned()),
             prefetch: pick(c, &[None, Some(1), Some(2)]),
+            options: None,
         })
     }
 

@@ -44,7 +44,16 @@ impl History {
         let (consumer, ack) = (ConsumerId(session.0), AckMode::Individual);
         let (durable, prefetch) = (None, None);
         self.confirmed(|op| {
-            Event::Subscribe(Subscribe { op, session, consumer, from, ack, durable, prefetch })
+            Event::Subscribe(Subscribe {
+                op,
+                session,
+                consumer,
+                from,
+                ack,
+                durable,
+                prefetch,
+                options: None,
+            })
         });
         consumer
     }
@@ -75,6 +84,7 @@ fn main() -> Result<(), Box<dyn Error>> {
                 persistent: true,
                 tx,
                 marker: false,
+                headers: None,
             };
             history.confirmed(|op| Event::Send(send(Some(op))));
         }
@@ -87,6 +97,7 @@ fn main() -> Result<(), Box<dyn Error>> {
                 message,
                 checksum: checksum(message),
                 redelivered,
+                priority: None,
             };
             messages().map(deliver).map(Event::Deliver)
         };

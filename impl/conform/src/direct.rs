@@ -1,6 +1,9 @@
 //! The reference broker with no protocol in between: JMS sessions on its core, over its journal on
 //! a simulated disk. The client here makes no delivery decision, and a seed makes each run repeat.
 
+mod requests;
+mod setup;
+
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
     time::Duration,
@@ -8,22 +11,16 @@ use std::{
 
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use refmq_core::{
-    self as core, ConnectOptions, Core, Cover, Delivery, Effect, Head, Input, Limits,
-    MessageBuilder, Seen, Verdict,
-};
+use refmq_core::{self as core, Core, Delivery, Effect, Input, Settings};
 use refmq_store::{Options, SimDisk, SteppedJournal, Store};
 use refmq_terms::{
-    AckMode, ConnectionId, ConsumerId, OpId, SessionId, TxId,
-    history::{Ack, Feature, Refused},
-    stored::Sequence,
+    AckMode, ConnectionId, ConsumerId, Destination, OpId, SessionId, TxId,
+    history::{Feature, Refused},
 };
 
-use crate::target::{Breakage, Capabilities, Link, Observation, Received, Request, Tag, Target};
-
-const DEFAULT_PREFETCH: u32 = 1000;
-/// A transaction that no scenario begins.
-const NEVER_BEGUN: TxId = TxId(u64::MAX);
+use crate::target::{
+    Breakage, Capabilities, Extra, Extras, Link, Observation, Received, Request, Tag, Target,
+};
 
 /// The reference broker, driven through its core. Each link has a broker of its own.
 #[derive(Clone, Copy, Debug, Default)]
@@ -35,13 +32,16 @@ impl Target for DirectTarget {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities { jms_sessions: true, durable: true, crash: true }
+        // Those two are a matter of STOMP's names and headers.
+        let extras = Extras::ALL.without(Extra::Bounded).without(Extra::VirtualTopic);
+        Capabilities { jms_sessions: true, durable: true, crash: true, extras }
     }
 
     fn link(&self, _space: &str, seed: u64) -> Box<dyn Link + '_> {
         let disk = SimDisk::new(seed);
         Box::new(DirectLink {
-            broker: Incarnation::start(&disk),
+            broker: Incarnation::start(&disk, Settings::default()),
+            settings: Settings::default(),
             disk,
             random: Pcg64Mcg::seed_from_u64(seed),
             now: Duration::ZERO,
@@ -51,6 +51,7 @@ impl Target for DirectTarget {
 
 struct DirectLink {
     disk: SimDisk,
+    settings: Settings,
     broker: Incarnation,
     random: Pcg64Mcg,
     now: Duration,
@@ -65,6 +66,7 @@ struct Incarnation {
     /// Each session's open transactions.
     sessions: BTreeMap<SessionId, BTreeSet<TxId>>,
     consumers: BTreeMap<ConsumerId, Consumer>,
+    temporary: BTreeSet<Destination>,
     features: BTreeMap<OpId, Feature>,
     observed: Vec<Observation>,
 }
@@ -73,6 +75,8 @@ struct Consumer {
     session: SessionId,
     mode: AckMode,
     buffer: VecDeque<Delivery>,
+    /// Whether it is a browser, and its end follows what is in its buffer.
+    browse_ended: bool,
 }
 
 impl Link for DirectLink {
@@ -89,9 +93,13 @@ impl Link for DirectLink {
                 self.broker.read(read, self.now);
                 self.broker.settle(self.now);
                 self.disk.crash(self.random.random());
-                self.broker = Incarnation::start(&self.disk);
+                self.broker = Incarnation::start(&self.disk, self.settings.clone());
             }
-            request => self.broker.ask(request),
+            Request::Configure(policy) => {
+                setup::configure(&mut self.settings, &policy);
+                self.broker = Incarnation::start(&self.disk, self.settings.clone());
+            }
+            request => self.broker.ask(request, self.now),
         }
     }
 
@@ -114,126 +122,19 @@ impl Link for DirectLink {
 }
 
 impl Incarnation {
-    fn start(disk: &SimDisk) -> Self {
+    fn start(disk: &SimDisk, settings: Settings) -> Self {
         let options = Options { segment_bytes: 16 << 10, ..Options::default() };
         let opened = SteppedJournal::open(disk.clone(), options).expect("a crash damages nothing");
         Self {
-            core: Core::new(opened.recovered, Limits::default())
-                .expect("the core wrote this store"),
+            core: Core::new(opened.recovered, settings).expect("the core wrote this store"),
             journal: opened.store,
             inputs: VecDeque::new(),
             sessions: BTreeMap::new(),
             consumers: BTreeMap::new(),
+            temporary: BTreeSet::new(),
             features: BTreeMap::new(),
             observed: Vec::new(),
         }
-    }
-
-    fn queue(&mut self, session: SessionId, op: Option<OpId>, request: core::Request) {
-        let connection = ConnectionId(session.0);
-        self.inputs.push_back((session, Input::Request { connection, op, request }));
-    }
-
-    /// Begins the transaction, if this is its first use.
-    fn within(&mut self, session: SessionId, tx: Option<TxId>) -> Option<TxId> {
-        let transaction = tx?;
-        if self.sessions.get_mut(&session)?.insert(transaction) {
-            self.queue(session, None, core::Request::Begin { session, transaction });
-        }
-        tx
-    }
-
-    fn end_transaction(&mut self, session: SessionId, tx: TxId) {
-        self.within(session, Some(tx));
-        self.sessions.get_mut(&session).map(|open| open.remove(&tx));
-    }
-
-    fn ask(&mut self, request: Request) {
-        let feature = request.feature();
-        let Some((session, op, request)) = self.translate(request) else { return };
-        self.features.extend(op.zip(feature));
-        self.queue(session, op, request);
-    }
-
-    fn translate(&mut self, request: Request) -> Option<(SessionId, Option<OpId>, core::Request)> {
-        Some(match request {
-            Request::Open(open, durable) => {
-                let connection = ConnectionId(open.session.0);
-                let options =
-                    ConnectOptions { client_id: durable.map(Into::into), ..Default::default() };
-                self.inputs
-                    .push_back((open.session, Input::Connect { connection, op: None, options }));
-                self.sessions.insert(open.session, BTreeSet::new());
-                (open.session, None, core::Request::OpenSession(open.session))
-            }
-            Request::Subscribe(subscribe) => {
-                let (session, consumer, mode) =
-                    (subscribe.session, subscribe.consumer, subscribe.ack);
-                self.consumers
-                    .insert(consumer, Consumer { session, mode, buffer: VecDeque::new() });
-                let request = core::Subscribe {
-                    durable: subscribe.durable.map(Into::into),
-                    prefetch: Some(subscribe.prefetch.unwrap_or(DEFAULT_PREFETCH).max(1)),
-                    ..core::Subscribe::new(session, consumer, subscribe.from, mode)
-                };
-                (session, Some(subscribe.op), core::Request::Subscribe(request))
-            }
-            Request::Send(send, content) => {
-                let head = Head { persistent: send.persistent, ..Head::new(&send.to) };
-                let message = MessageBuilder::default().build(&head, &content.body);
-                let session = send.session;
-                let transaction =
-                    self.within(session, send.tx).or(content.invalid.then_some(NEVER_BEGUN));
-                (session, send.op, core::Request::Send { session, transaction, message })
-            }
-            Request::Ack(ack, tag) => self.ack(&ack, &tag, Verdict::Consume)?,
-            Request::Nack(nack, tag) => self.ack(&nack, &tag, Verdict::Reject)?,
-            Request::Commit(end) => {
-                let (session, transaction) = (end.session, end.tx);
-                self.end_transaction(session, transaction);
-                (session, Some(end.op), core::Request::Commit { session, transaction })
-            }
-            Request::Rollback(end) => {
-                let (session, transaction) = (end.session, end.tx);
-                self.end_transaction(session, transaction);
-                (session, Some(end.op), core::Request::Rollback { session, transaction })
-            }
-            Request::Recover(recover) => {
-                (recover.session, Some(recover.op), core::Request::Recover(recover.session))
-            }
-            Request::CloseConsumer(close) => {
-                let (consumer, seen) = (close.consumer, Seen::AsReported);
-                let session = self.consumers.get(&consumer)?.session;
-                (session, Some(close.op), core::Request::CloseConsumer { consumer, seen })
-            }
-            Request::Unsubscribe(unsubscribe, _) => {
-                let request = core::Request::Unsubscribe(unsubscribe.durable.into());
-                (unsubscribe.session, Some(unsubscribe.op), request)
-            }
-            Request::Close(close) => {
-                (close.session, Some(close.op), core::Request::Disconnect(Seen::AsReported))
-            }
-            Request::Cut(_) | Request::Crash => return None,
-        })
-    }
-
-    fn ack(
-        &mut self,
-        ack: &Ack,
-        tag: &Tag,
-        verdict: Verdict,
-    ) -> Option<(SessionId, Option<OpId>, core::Request)> {
-        let &Consumer { session, mode, .. } = self.consumers.get(&ack.consumer)?;
-        let cover = match mode {
-            AckMode::Client => Cover::Session,
-            _ => Cover::Message { consumer: ack.consumer, message: Sequence(tag.0.parse().ok()?) },
-        };
-        let transaction = self.within(session, ack.tx);
-        Some((
-            session,
-            ack.op,
-            core::Request::Ack(core::Ack { session, cover, verdict, transaction }),
-        ))
     }
 
     /// Lets the broker read up to this many requests.
@@ -299,7 +200,10 @@ impl Incarnation {
             core::Event::Recall(consumer) => {
                 self.consumers.entry(consumer).and_modify(|consumer| consumer.buffer.clear());
             }
-            core::Event::NoMessage(_) | core::Event::Browsed(_) | core::Event::Closed(None) => {}
+            core::Event::Browsed(id) => {
+                self.consumers.entry(id).and_modify(|browser| browser.browse_ended = true);
+            }
+            core::Event::NoMessage(_) | core::Event::Closed(None) => {}
         }
     }
 
@@ -308,8 +212,10 @@ impl Incarnation {
         let mut served = BTreeSet::new();
         for &id in wanted {
             let consumer = self.consumers.get_mut(&id).filter(|c| !served.contains(&c.session));
-            let Some(Consumer { session, mode, buffer }) = consumer else { continue };
+            let Some(Consumer { session, mode, buffer, browse_ended }) = consumer else { continue };
             let Some(Delivery { sequence, redeliveries, message, .. }) = buffer.pop_front() else {
+                self.observed
+                    .extend(std::mem::take(browse_ended).then_some(Observation::BrowseEnded(id)));
                 continue;
             };
             let (session, mode) = (*session, *mode);
@@ -325,6 +231,7 @@ impl Incarnation {
                 consumer: id,
                 tag: Tag(sequence.to_string()),
                 label: None,
+                priority: message.head().priority,
                 body: message.body().to_vec(),
                 redelivered: redeliveries > 0,
             }));

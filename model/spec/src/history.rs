@@ -88,6 +88,7 @@ impl Recorder<'_> {
                     message: MessageId(message as u64),
                     checksum: message as u64,
                     redelivered,
+                    priority: None,
                 }));
             }
             Move::Do(Action::Fail(fault)) => self.fail(&state, None, fault),
@@ -174,6 +175,7 @@ impl Recorder<'_> {
                     ack: spec.mode,
                     durable: spec.durable_name(),
                     prefetch: Some(spec.prefetch),
+                    options: None,
                 })
             }
             Request::Send(message) => {
@@ -187,6 +189,7 @@ impl Recorder<'_> {
                     persistent: spec.persistent,
                     tx: spec.tx,
                     marker: spec.marker,
+                    headers: None,
                 })
             }
             Request::Settle(settle) => {

@@ -95,6 +95,7 @@ fn ask(scope: &Scope, state: &State, request: Request, wait: bool) -> Step {
                 ack: spec.mode,
                 durable: spec.durable_name(),
                 prefetch: Some(spec.prefetch),
+                options: None,
             })
         }
         Request::Send(message) => {
@@ -108,6 +109,7 @@ fn ask(scope: &Scope, state: &State, request: Request, wait: bool) -> Step {
                 binary_bytes: 0,
                 invalid: false,
                 wait,
+                headers: None,
             })
         }
         Request::Settle(settle) => {

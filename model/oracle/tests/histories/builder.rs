@@ -28,7 +28,16 @@ impl History {
 
     pub fn subscribe(self, n: u64, from: &str, ack: AckMode) -> Self {
         let (session, consumer, from) = (SessionId(n), ConsumerId(n), from.parse().unwrap());
-        let it = Subscribe { op: OP, session, consumer, from, ack, durable: None, prefetch: None };
+        let it = Subscribe {
+            op: OP,
+            session,
+            consumer,
+            from,
+            ack,
+            durable: None,
+            prefetch: None,
+            options: None,
+        };
         self.confirmed(n, Event::Subscribe(it))
     }
 
@@ -42,13 +51,20 @@ impl History {
             persistent,
             tx: None,
             marker: false,
+            headers: None,
         };
         self.confirmed(session, Event::Send(send))
     }
 
     pub fn deliver(self, n: u64, message: u64) -> Self {
         let (consumer, message) = (ConsumerId(n), MessageId(message));
-        self.event(Event::Deliver(Deliver { consumer, message, checksum: 0, redelivered: false }))
+        self.event(Event::Deliver(Deliver {
+            consumer,
+            message,
+            checksum: 0,
+            redelivered: false,
+            priority: None,
+        }))
     }
 
     pub fn ack(self, n: u64, message: u64, tx: Option<u64>) -> Self {

@@ -85,7 +85,12 @@ impl Reader {
             Event::Scenario(_) | Event::Clock(_) | Event::Failed(_) | Event::Unknown(_) => {
                 return Ok(Cue::Nothing);
             }
-            Event::Refused(_) | Event::GaveUp(_) | Event::Wire(_) => {
+            Event::Policy(_)
+            | Event::Subscribe(refmq_terms::history::Subscribe { options: Some(_), .. })
+            | Event::Send(refmq_terms::history::Send { headers: Some(_), .. })
+            | Event::Refused(_)
+            | Event::GaveUp(_)
+            | Event::Wire(_) => {
                 return Err("it has no meaning in the model");
             }
             Event::Open(open) => {
