@@ -30,6 +30,7 @@ fn activemq() {
             "nack.in-transaction",
             "nack.cumulative",
             "redelivery.durable-flag",
+            "selector.null-logic",
             "stomp.undefined-escape",
             "stomp.error-closes",
         ],
@@ -38,7 +39,15 @@ fn activemq() {
 
 #[test]
 fn rabbitmq() {
-    judge("rabbitmq", &["ack.own-subscription", "stomp.error-closes", "stomp.error-or-receipt"]);
+    judge(
+        "rabbitmq",
+        &[
+            "durable.one-consumer",
+            "ack.own-subscription",
+            "stomp.error-closes",
+            "stomp.error-or-receipt",
+        ],
+    );
 }
 
 /// Prints past the test harness, which hides the output of a test that passes.

@@ -132,6 +132,26 @@ def receipt_follows_error() -> bool:
     return [frame.cmd for frame in client.frames] == ["RECEIPT", "ERROR", "RECEIPT"]
 
 
+def unknown_selector_matches() -> bool:
+    """JMS 3.8.1: a comparison with an absent property is unknown, and selects nothing."""
+    topic, client = unique("topic"), Client(PORT)
+    client.must("subscribe", topic, "s", "auto", {"selector": "'red' <> colour"})
+    client.must("send", topic, "no colour")
+    return bodies(client.rest()) == ["no colour"]
+
+
+def durable_takes_two_consumers() -> bool:
+    """JMS 8.3.3: an unshared durable subscription has one active consumer at a time."""
+    topic = unique("topic")
+    durable = {"durable": "true", "auto-delete": "false", "x-expires": "60000"}
+    clients = [Client(PORT), Client(PORT)]
+    answers = [client.ask("subscribe", topic, "d", "auto", dict(durable)) for client in clients]
+    for text in "ab":
+        clients[0].must("send", topic, text)
+    shares = [len(client.rest()) for client in clients]
+    return [answer.cmd for answer in answers] == ["RECEIPT", "RECEIPT"] and shares == [1, 1]
+
+
 CHECKS: dict[str, Callable[[], bool]] = {
     "consumer.close-stops": message_follows_unsubscribe,
     "tx.atomic-after-close": transaction_tears,
@@ -142,6 +162,8 @@ CHECKS: dict[str, Callable[[], bool]] = {
     "stomp.error-closes": connection_outlives_error,
     "ack.own-subscription": ack_takes_other_subscription,
     "stomp.error-or-receipt": receipt_follows_error,
+    "selector.null-logic": unknown_selector_matches,
+    "durable.one-consumer": durable_takes_two_consumers,
 }
 
 

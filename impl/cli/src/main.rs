@@ -10,7 +10,10 @@ mod serve;
 mod simulate;
 mod verify;
 
-use std::process::ExitCode;
+use std::{
+    env,
+    process::{self, ExitCode},
+};
 
 use clap::{Parser, Subcommand};
 use refmq_conform::plain_text;
@@ -38,13 +41,28 @@ enum Command {
     Bench(bench::Arguments),
 }
 
+/// Ends the process for a usage error, which may quote an argument, with no URL's login in it.
+fn reject(error: &clap::Error) -> ! {
+    let arguments: Vec<_> = env::args_os().filter_map(|it| it.into_string().ok()).collect();
+    let logins =
+        arguments.iter().filter_map(|it| Some(it.split_once("://")?.1.rsplit_once('@')?.0));
+    let text = error.to_string();
+    let redacted =
+        logins.fold(text.clone(), |text, login| text.replace(&format!("{login}@"), "***@"));
+    if redacted == text {
+        error.exit();
+    }
+    eprint!("{redacted}");
+    process::exit(error.exit_code());
+}
+
 fn main() -> ExitCode {
-    let outcome = match Arguments::parse().command {
+    let outcome = match Arguments::try_parse().unwrap_or_else(|error| reject(&error)).command {
         Command::Conform(arguments) => conform::run(arguments),
         Command::Verify(arguments) => verify::run(&arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Rules(arguments) => rules::run(&arguments),
-        Command::Serve(arguments) => serve::run(&arguments),
+        Command::Serve(arguments) => serve::run(arguments),
         Command::Simulate(arguments) => simulate::run(arguments),
         Command::Journal(arguments) => journal::run(&arguments),
         Command::Bench(arguments) => bench::run(arguments),
