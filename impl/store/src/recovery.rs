@@ -133,20 +133,20 @@ fn read_log(
         replay.ledger.extend_to(known);
 
         let name = names::segment(number);
-        if !listing.segments.contains(&number) {
+        if listing.segments.contains(&number) {
+            if !headers.contains_key(&number) {
+                replay.findings.push(Finding::new(Row::SegmentHeader, &name, 0));
+            }
+            let length = directory.length(&name)?;
+            if number >= checkpointed.segment || audit_bytes > 0 || length < known.offset.into() {
+                audit_bytes = audit_bytes.saturating_sub(length);
+                directory.read(&name, 0, u32::MAX.into(), &mut bytes)?;
+                replay.segment(known, &bytes, needed.last() == Some(&number));
+            }
+        } else {
             replay.missing(number, number);
-            continue;
         }
-        if !headers.contains_key(&number) {
-            replay.findings.push(Finding::new(Row::SegmentHeader, &name, 0));
-        }
-        let length = directory.length(&name)?;
-        if number >= checkpointed.segment || audit_bytes > 0 || length < known.offset.into() {
-            audit_bytes = audit_bytes.saturating_sub(length);
-            directory.read(&name, 0, u32::MAX.into(), &mut bytes)?;
-            replay.segment(known, &bytes, needed.last() == Some(&number));
-        }
-        // Only the next header says where a segment ends: without it, zeros may hide lost frames.
+        // Only the next header says where a segment ends: without it, lost frames leave no trace.
         let has_next = number.checked_add(1).is_some_and(|next| listing.segments.contains(&next));
         if has_next && successor.is_none() {
             replay.lose(Position { offset: replay.ledger.length(number), ..known }, u32::MAX);

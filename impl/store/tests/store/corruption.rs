@@ -6,7 +6,7 @@ use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use refmq_store::{SimDisk, repair};
 
-use crate::support::corruption::{Damage, Stored};
+use crate::support::corruption::{Damage, Outcome, Stored};
 use crate::support::workload::recover;
 
 #[test]
@@ -32,6 +32,14 @@ fn damage_gives_the_right_contents_or_a_refusal() {
         }
     }
     assert!(outcomes.len() == 3 && outcomes.values().all(|&count| count > 300), "{outcomes:?}");
+}
+
+#[test]
+fn a_repair_owns_up_to_a_missing_segment_whose_length_is_lost_too() {
+    let removal = Damage { kind: 6, file: 185, offset: 0, other_file: 0, other_offset: 0 };
+    let flip_in_next_header = Damage { kind: 0, ..removal };
+    let outcome = Stored::new(59, 87, false).check(&[removal, flip_in_next_header]);
+    assert_eq!(outcome, Outcome::RepairedWithGaps);
 }
 
 #[test]
