@@ -52,7 +52,7 @@ fn rabbitmq() {
 
 /// Prints past the test harness, which hides the output of a test that passes.
 fn say(text: &str) {
-    writeln!(io::stderr(), "{text}").unwrap();
+    writeln!(io::stderr().lock(), "{text}").unwrap();
 }
 
 fn judge(broker: &str, expected: &[&str]) {

@@ -75,7 +75,10 @@ impl Harness {
     }
 
     fn on(disk: SimDisk, limits: Limits, settings: Settings) -> Self {
-        let options = Options { segment_bytes: 1 << 16, ..Options::default() };
+        // Short segments roll often, but a large store must not have thousands.
+        let store_bytes = settings.config.usage.store_bytes.filter(|&bytes| bytes <= 1 << 30);
+        let segment_bytes = store_bytes.map_or(1 << 16, |bytes| (bytes / 64) as u32);
+        let options = Options { segment_bytes, ..Options::default() };
         let Opened { store, recovered, .. } = SteppedJournal::open(disk.clone(), options).unwrap();
         let id_prefix = format!("refmq-{:012x}-", recovered.store.0 % (1 << 48));
         let journal = Arc::new(Mutex::new(store));
