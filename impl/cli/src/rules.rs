@@ -32,7 +32,9 @@ pub fn run(Arguments { id, json }: &Arguments) -> Result<ExitCode> {
     } else if id.is_some() {
         rules.into_iter().map(explain).collect::<Vec<_>>().join("\n")
     } else {
-        let line = |rule: Rule| format!("{rule:<26}{:<8}{}\n", level(rule), rule.entry().statement);
+        let width = Rule::id_width();
+        let line =
+            |rule: Rule| format!("{rule:<width$}  {:<8}{}\n", level(rule), rule.entry().statement);
         rules.into_iter().map(line).collect()
     };
     output::print(text)?;

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use anstyle::{AnsiColor, Style};
-use refmq_oracle::{Level, Verdict};
+use refmq_oracle::{Level, Rule, Verdict};
 
 use crate::{Finding, Report, RuleResult, Status};
 
@@ -51,12 +51,14 @@ impl Report {
             Verdict::Inconclusive => ("INCONCLUSIVE", YELLOW.bold()),
         };
         let with = |status| self.rules.iter().filter(|result| result.status == status).count();
-        let stomp =
-            self.violations.iter().filter(|it| it.example.rule.entry().stomp.is_some()).count();
+        let broken = || self.violations.iter().map(|it| it.example.rule.entry());
+        let stomp = broken().filter(|it| it.stomp.is_some()).count();
+        let jms = broken().filter(|it| it.stomp.is_none() && it.jms.is_some()).count();
         let counts = [
             (with(Status::Pass), "kept"),
             (stomp, "broken that STOMP 1.2 requires"),
-            (self.violations.len() - stomp, "broken that only JMS requires"),
+            (jms, "broken that only JMS requires"),
+            (self.violations.len() - stomp - jms, "broken that only ActiveMQ documents"),
             (self.warnings.len(), "with a warning"),
             (with(Status::NotExercised), "not exercised"),
             (with(Status::Unsupported), "unsupported"),
@@ -79,7 +81,8 @@ fn write_result(f: &mut Formatter<'_>, result: &RuleResult) -> fmt::Result {
         (Status::NotExercised, _) => ("-", DIM, "not exercised".to_owned()),
         (Status::Unsupported, _) => ("-", DIM, "unsupported by this target".to_owned()),
     };
-    writeln!(f, "  {style}{word:<4}{style:#}  {id:<26}{DIM}{detail}{DIM:#}")
+    let width = Rule::id_width();
+    writeln!(f, "  {style}{word:<4}{style:#}  {id:<width$}  {DIM}{detail}{DIM:#}")
 }
 
 fn write_finding(f: &mut Formatter<'_>, finding: &Finding, style: Style) -> fmt::Result {

@@ -192,6 +192,11 @@ impl Rule {
         Self::ALL.iter().copied().find(|rule| rule.id() == id)
     }
 
+    /// The length of the longest id, for a table's column.
+    pub fn id_width() -> usize {
+        Self::ALL.iter().map(|rule| rule.id().len()).max().unwrap_or_default()
+    }
+
     /// What the catalogue says of it.
     pub fn entry(self) -> &'static Entry {
         &CATALOGUE[self as usize]

@@ -36,7 +36,9 @@ impl Ledger {
             Subject::Nothing
         } else if ack.tx.is_some() {
             let subject = Subject::AckInTransaction(copies(&claims));
-            let (work, _) = self.transaction(session, ack.tx)?;
+            let (work, open) = self.transaction(session, ack.tx)?;
+            let cumulative = claims.iter().filter(|_| mode == AckMode::Cumulative);
+            open.exposed.extend(cumulative.map(|it| ((it.consumer, it.delivered), it.copy)));
             claims.into_iter().for_each(|claim| self.claim(work, claim));
             subject
         } else {
@@ -133,7 +135,9 @@ impl Ledger {
         let (id, message) = (ack.consumer, ack.message);
         let consumer = self.consumers.find(id)?;
         let (session, mode) = (consumer.session, consumer.mode);
-        if mode.is_automatic() || mode == AckMode::Transacted {
+        if consumer.options.browser {
+            return Ok(Vec::new());
+        } else if mode.is_automatic() || mode == AckMode::Transacted {
             return Err(Malformed(format!("consumer {id} is in a mode that takes no acks")));
         }
         let named = consumer.hand.line_of(message);
@@ -158,7 +162,7 @@ impl Ledger {
         if newest.is_none_or(|(_, newest)| newest.delivered <= delivered) {
             *newest = Some((id, made));
         }
-        let overlapped = self.claimed_elsewhere(session, ack, delivered);
+        let overlapped = self.take_claimed_elsewhere(session, ack, delivered);
         self.let_go(&overlapped);
         Ok(self.take_hand(id, 0, delivered))
     }
@@ -173,7 +177,7 @@ impl Ledger {
         for id in consumers {
             let Some(consumer) = self.consumers.get(id) else { continue };
             let closed = consumer.closed.is_some();
-            if modes(consumer.mode) {
+            if modes(consumer.mode) && !consumer.options.browser {
                 claims.append(&mut self.take_hand(id, 0, Line::MAX));
                 if closed {
                     self.consumer_closed(id);

@@ -96,6 +96,8 @@ pub struct Backlogs {
     wildcards: Vec<BacklogId>,
     created: u32,
     policies: FxHashMap<Destination, Policy>,
+    /// The queues that a policy passes messages to, each with whether some are dead letters.
+    targets: FxHashMap<Destination, bool>,
     /// The newest durable subscription of each name, which may have been deleted.
     durables: FxHashMap<String, BacklogId>,
     /// The topics on which a message has been confirmed.
@@ -127,16 +129,27 @@ impl Backlogs {
 
     pub fn configure(&mut self, policy: &Policy, now: Line) -> Result<(), Malformed> {
         let Policy { destination, forward_to, dead_letters, .. } = policy;
-        let mut targets = forward_to.iter().chain(dead_letters);
+        let targets = || forward_to.iter().chain(dead_letters);
+        let passes_on = |it: &Policy| !it.forward_to.is_empty() || it.dead_letters.is_some();
         if self.by_destination.contains_key(destination) || self.policies.contains_key(destination)
         {
             return Err(Malformed(format!("the policy of {destination} must come before its use")));
-        } else if targets.any(|target| target.is_topic() || target == destination) {
+        } else if targets().any(|target| target.is_topic() || target == destination) {
             return Err(Malformed(format!("{destination} can pass messages only to other queues")));
         } else if dead_letters.is_some() && (destination.is_topic() || !forward_to.is_empty()) {
             return Err(Malformed(format!(
                 "{destination} is no plain queue, to have dead letters"
             )));
+        } else if (passes_on(policy) && self.targets.contains_key(destination))
+            || targets().any(|target| self.policy(target).is_some_and(passes_on))
+        {
+            return Err(Malformed(format!(
+                "{destination} would pass messages on twice: a queue that gets forwarded messages \
+                 or dead letters can have no forward_to or dead_letters of its own"
+            )));
+        }
+        for target in targets() {
+            *self.targets.entry(target.clone()).or_default() |= dead_letters.is_some();
         }
         self.policies.insert(destination.clone(), policy.clone());
         if policy.prioritized && !destination.is_topic() {
@@ -148,10 +161,11 @@ impl Backlogs {
 
     /// A queue exists from its first use.
     pub fn queue(&mut self, queue: &Destination, now: Line) -> BacklogId {
-        match self.by_destination.get(queue).and_then(|backlogs| backlogs.first()) {
-            Some(&id) => id,
-            None => self.create(Kind::Queue, queue, now),
-        }
+        self.find_queue(queue).unwrap_or_else(|| self.create(Kind::Queue, queue, now))
+    }
+
+    pub fn find_queue(&self, queue: &Destination) -> Option<BacklogId> {
+        self.by_destination.get(queue)?.first().copied()
     }
 
     /// The backlogs that a message to this destination is offered to.
@@ -172,6 +186,12 @@ impl Backlogs {
 
     pub fn durable(&self, name: &str) -> Option<BacklogId> {
         self.durables.get(name).copied().filter(|id| self.by_id.contains_key(id))
+    }
+
+    /// Gives a durable subscription its name back, from one that may never have replaced it.
+    pub fn reinstate(&mut self, name: &str, id: BacklogId) {
+        let rival = self.durables.insert(name.to_owned(), id);
+        self.by_id.entry(id).and_modify(|backlog| backlog.predecessor = rival);
     }
 
     pub fn create(&mut self, kind: Kind, destination: &Destination, now: Line) -> BacklogId {
@@ -198,7 +218,7 @@ impl Backlogs {
             copies_added: 0,
             predecessor,
             unsettled: FxHashSet::default(),
-            settled_may_return: false,
+            settled_may_return: self.targets.get(destination) == Some(&true),
             consumers: FxHashMap::default(),
             attached: None,
             departures: Departures::default(),

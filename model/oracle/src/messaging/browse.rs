@@ -32,6 +32,7 @@ impl Ledger {
             let unseen = |state| matches!(state, State::Waiting);
             if message.copy(browser.backlog).is_some_and(|it| it.promised && unseen(it.state))
                 && message.accepted
+                && !self.is_dead_letter(message, &backlog.destination)
                 && matches!(message.stage, Stage::Plain | Stage::Committed(_))
                 && message.confirmed.is_some_and(|line| line < browser.subscribed)
                 && (message.persistent || message.epoch == self.epoch)

@@ -5,7 +5,6 @@ use refmq_terms::{AckMode, history::Deliver, wildcard};
 use super::{
     Ledger,
     backlog::Kind,
-    dead_letters::Death,
     message::{CopyRef, Message, Sighting, Stage, State},
     selection::Selection,
     suspicion::Excuse,
@@ -20,7 +19,7 @@ pub struct Delivery {
     pub seen: Sighting,
     pub flagged: bool,
     mode: AckMode,
-    subscribed: Line,
+    pub subscribed: Line,
     /// Whether its consumer is ending, so that it may have been on the wire for any length of time.
     pub late: bool,
     pub topic: bool,
@@ -87,6 +86,7 @@ impl Ledger {
         self.check_prefetch(deliver.consumer, found);
         if self.is_genuine(&delivery, deliver, found) && self.is_visible(&delivery, found) {
             let wanted = self.is_wanted(&delivery, found);
+            self.check_dead_letter(&delivery, found);
             if browser {
                 self.browsed(deliver.consumer, delivery.copy);
             } else if !wanted {
@@ -154,16 +154,12 @@ impl Ledger {
             found.exercise(Rule::SelectorOnlyMatching);
         }
         let dead_letter = self.is_dead_letter(message, &consumer.from);
-        found.exercise_times(Rule::DeadLetterOnlyDead, dead_letter.into());
         let (rule, what) = match consumer.filter.select(message, false) {
             Selection::Unwanted(rule @ Rule::TopicNoLocal) => {
                 (rule, "went back to its own connection")
             }
             Selection::Unwanted(rule) => {
                 (rule, "reached a consumer whose selector is not true of it")
-            }
-            _ if dead_letter && self.death(message) == Death::Alive => {
-                (Rule::DeadLetterOnlyDead, "became a dead letter for no reason")
             }
             _ if !dead_letter && message.has_expired(consumer.subscribed_ms) => {
                 (Rule::ExpiryEnforced, "had long expired when its consumer came")

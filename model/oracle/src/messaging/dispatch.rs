@@ -16,6 +16,11 @@ const GROUPS_MAX: usize = 1_000;
 impl Ledger {
     /// Judges a delivery of a message that no application has seen, to a consumer that is open.
     pub(super) fn check_dispatch(&mut self, at: CopyRef, seen: Sighting, found: &mut Judgement) {
+        // The history does not tell when a dead letter joined its queue.
+        let message = self.messages.get(at.message);
+        if message.and_then(|it| self.dead_letter_queue(it)) == Some(at.backlog) {
+            return;
+        }
         self.check_precedence(at, seen, found);
         self.check_group(at, seen, found);
         self.check_priority_order(at, seen, found);
@@ -121,9 +126,11 @@ impl Ledger {
 
     /// Judges how much a consumer holds that has acknowledged nothing yet.
     pub(super) fn check_prefetch(&self, id: ConsumerId, found: &mut Judgement) {
-        let untouched = |it: &&Consumer| it.options.bounded && it.newest_ack.is_none();
+        let untouched =
+            |it: &&Consumer| it.options.bounded && !it.options.browser && it.newest_ack.is_none();
         let Some(consumer) = self.consumers.get(id).filter(untouched) else { return };
-        let Some(prefetch) = consumer.prefetch else { return };
+        // With a prefetch of 0 a consumer pulls, as often as it likes.
+        let Some(prefetch) = consumer.prefetch.filter(|&prefetch| prefetch > 0) else { return };
         let held = consumer.hand.len();
         found.check(Rule::DispatchPrefetch, held <= prefetch as usize, || {
             Case::new(format!("Consumer {id} got {held} messages, with a prefetch of {prefetch}."))
@@ -142,9 +149,8 @@ impl Ledger {
         let Some(contender) = self.consumers.get(id) else { return };
         let Some(first) = contender.contends_with else { return };
         let asked: Line = contender.subscribed;
-        let Some(holder) = self.consumers.get(first).filter(|holder| !holder.ending) else {
-            return;
-        };
+        let attached = |holder: &&Consumer| holder.confirmed.is_some() && !holder.ending;
+        let Some(holder) = self.consumers.get(first).filter(attached) else { return };
         found.exercise(Rule::DurableOneConsumer);
         if accepted {
             let (excuse, subscribed) =

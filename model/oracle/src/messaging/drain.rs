@@ -9,7 +9,6 @@ use super::{
     Ledger,
     acks::Nack,
     backlog::{Backlog, BacklogId, Kind},
-    dead_letters::Death,
     message::{Copy, CopyRef, Message, Sighting, Stage, State},
     selection::Selection,
     session::AckMade,
@@ -50,10 +49,16 @@ struct Missing<'a> {
     debt: Debt,
 }
 
+impl Missing<'_> {
+    fn at(&self) -> CopyRef {
+        CopyRef { message: self.view.message.id, backlog: self.view.copy.backlog }
+    }
+}
+
 impl Ledger {
     pub fn is_drained(&self, consumers: &[ConsumerId]) -> bool {
         let backlogs = self.drained_by(consumers);
-        self.missing(&backlogs).is_empty() && self.uneven_nacks(&backlogs).next().is_none()
+        self.missing(&backlogs).0.is_empty() && self.uneven_nacks(&backlogs).next().is_none()
     }
 
     pub(super) fn drained(
@@ -64,7 +69,11 @@ impl Ledger {
         consumers.iter().try_for_each(|&id| self.consumers.find(id).map(drop))?;
         consumers.iter().for_each(|&id| self.end_browse(id, found));
         let backlogs = self.drained_by(consumers);
-        let lost = self.blame(&backlogs, found);
+        let (lost, dead) = self.missing(&backlogs);
+        self.blame(&lost, found);
+        let [lost, dead] =
+            [lost, dead].map(|list| list.iter().map(Missing::at).collect::<Vec<_>>());
+        dead.into_iter().for_each(|copy| self.bury(copy, None));
         lost.into_iter().for_each(|copy| self.excuse(copy, Some(State::Untracked)));
         for (nack, returned, gone) in self.uneven_nacks(&backlogs) {
             found.violate(Rule::NackCumulative, || {
@@ -161,11 +170,11 @@ impl Ledger {
 
     /// Whether the broker was free to drop the copy, whatever it had promised.
     fn may_vanish(&self, View { message, copy, backlog }: View) -> bool {
-        if self.is_dead_letter(message, &backlog.destination) {
-            if copy.last.is_none() && self.death(message) != Death::Certain {
-                return true;
-            }
-        } else if message.may_have_expired(self.now_ms) {
+        // A persistent message that expires is kept, if there is a dead-letter queue for it.
+        if message.may_have_expired(self.now_ms)
+            && !self.is_dead_letter(message, &backlog.destination)
+            && !(message.persistent && self.may_have_died(message, copy.backlog))
+        {
             return true;
         }
         let departures = &backlog.departures;
@@ -224,21 +233,26 @@ impl Ledger {
         }
     }
 
-    /// Why none of the backlog's consumers is to get this copy, if each has a reason.
+    /// Why the backlog's consumers are not to get this copy: none wants it, or one that may have
+    /// the sole right to it does not.
     fn passed_over(&self, View { message, backlog, .. }: View) -> Option<Rule> {
-        let mut reason = None;
+        let (mut reason, mut wanted, mut withheld) = (None, false, false);
         for consumer in backlog.consumers.keys().filter_map(|&id| self.consumers.get(id)) {
-            reason = reason.max(Some(match consumer.filter.select(message, false) {
-                Selection::Wanted => return None,
-                Selection::Unwanted(rule) => rule,
-                Selection::Unsure => Rule::SelectorOnlyMatching,
-            }));
+            let rule = match consumer.filter.select(message, false) {
+                Selection::Wanted => None,
+                Selection::Unwanted(rule) => Some(rule),
+                Selection::Unsure => Some(Rule::SelectorOnlyMatching),
+            };
+            wanted |= rule.is_none();
+            withheld |= rule.is_some() && (consumer.options.exclusive || message.group().is_some());
+            reason = reason.max(rule);
         }
-        reason
+        reason.filter(|_| withheld || !wanted)
     }
 
-    /// The copies that these backlogs still owe, in the order sent.
-    fn missing(&self, backlogs: &BTreeSet<BacklogId>) -> Vec<Missing<'_>> {
+    /// The copies that these backlogs still owe, in the order sent: those that are lost, and those
+    /// that may be dead letters where this drain does not look.
+    fn missing(&self, backlogs: &BTreeSet<BacklogId>) -> (Vec<Missing<'_>>, Vec<Missing<'_>>) {
         let views = backlogs.iter().flat_map(|&id| self.views(id));
         let views = views.filter(|&view| self.passed_over(view).is_none());
         let mut missing: Vec<_> =
@@ -256,19 +270,22 @@ impl Ledger {
             Debt::Unseen | Debt::Returned(..) => true,
         });
         missing.sort_by_key(|Missing { view, .. }| (view.message.sent, view.copy.backlog));
-        missing
+        missing.into_iter().partition(|Missing { view: View { message, copy, .. }, .. }| {
+            !self.may_have_died(message, copy.backlog)
+                || (message.persistent
+                    && self.dead_letter_queue(message).is_some_and(|it| backlogs.contains(&it)))
+        })
     }
 
-    /// Reports what is missing from these backlogs, and returns it.
-    fn blame(&self, backlogs: &BTreeSet<BacklogId>, found: &mut Judgement) -> Vec<CopyRef> {
-        let missing = self.missing(backlogs);
+    /// Reports each lost copy under the rule that explains it best.
+    fn blame(&self, missing: &[Missing], found: &mut Judgement) {
         let mut absent_sends = BTreeMap::<_, BTreeSet<_>>::new();
-        for Missing { view, debt } in &missing {
+        for Missing { view, debt } in missing {
             if let (Debt::Unseen, Stage::Committed(commit)) = (debt, view.message.stage) {
                 absent_sends.entry(commit.work).or_default().insert(view.message.id);
             }
         }
-        for &Missing { view, debt } in &missing {
+        for &Missing { view, debt } in missing {
             let crashed = view.copy.last.map_or(view.message.epoch, |last| last.epoch) < self.epoch;
             let rule = match (debt, view.message.stage) {
                 (Debt::Unseen, Stage::Committed(commit)) => {
@@ -284,9 +301,6 @@ impl Ledger {
             };
             found.violate(rule, || self.loss_case(view, debt));
         }
-        let reference =
-            |view: View| CopyRef { message: view.message.id, backlog: view.copy.backlog };
-        missing.into_iter().map(|missing| reference(missing.view)).collect()
     }
 
     /// The rule for a message that never arrives, given whether others of its transaction did.
@@ -299,6 +313,7 @@ impl Ledger {
             (true, ..) if torn => Rule::CrashTxAtomic,
             (true, ..) => kept_rule(backlog),
             _ if self.is_dead_letter(message, place) => Rule::DeadLetterArrives,
+            _ if message.may_have_expired(self.now_ms) => Rule::DeadLetterArrives,
             _ if copy.browsed => Rule::BrowseConsumesNothing,
             _ if selective => Rule::SelectorNoLoss,
             _ if backlog.temporary => Rule::TemporaryReply,
@@ -367,7 +382,9 @@ impl Ledger {
         nacks.filter_map(|nack| {
             let (mut returned, mut gone) = (None, None);
             for &at in &nack.copies {
-                let view = self.view(at).filter(|&view| !self.may_vanish(view))?;
+                let view = self.view(at).filter(|&view| {
+                    !self.may_vanish(view) && !self.may_have_died(view.message, at.backlog)
+                })?;
                 let last =
                     view.copy.last.filter(|_| !matches!(view.copy.state, State::Untracked))?;
                 match last.line > nack.line {

@@ -56,9 +56,6 @@ impl Ledger {
         for backlog in backlogs {
             self.offer(CopyRef { message: id, backlog }, !send.marker);
         }
-        if self.messages.get(id).is_some_and(Message::expires) {
-            self.expect_dead_letter(id);
-        }
         let feature = match (&send.headers, send.to.is_topic()) {
             (Some(_), _) => Feature::Option,
             (None, true) => Feature::Topic,

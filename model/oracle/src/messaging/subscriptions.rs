@@ -85,14 +85,20 @@ impl Ledger {
     /// The durable subscription to resume. One with another topic or filter is replaced (JMS 8.3.3).
     fn durable_for(&mut self, name: &str, from: &Destination, filter: &Filter) -> BacklogId {
         if let Some(id) = self.backlogs.durable(name) {
-            if self
-                .backlogs
-                .get(id)
-                .is_some_and(|it| it.destination == *from && it.filter.resumes(filter))
-            {
+            let fits = |id: &BacklogId| {
+                let backlog = self.backlogs.get(*id);
+                backlog.is_some_and(|it| it.destination == *from && it.filter.resumes(filter))
+            };
+            if fits(&id) {
                 return id;
             }
+            // A replaced subscription is kept until its replacement is confirmed.
+            let former = self.backlogs.get(id).and_then(|it| it.predecessor).filter(fits);
             self.doubt_durable(name);
+            if let Some(former) = former {
+                self.backlogs.reinstate(name, former);
+                return former;
+            }
         }
         self.backlogs.create(Kind::Durable(name.to_owned()), from, self.now)
     }

@@ -1,5 +1,7 @@
 //! Work that takes effect as a whole: a transaction, or an ack outside one.
 
+use std::collections::BTreeMap;
+
 use refmq_terms::{
     AckMode, ConsumerId, MessageId, SessionId, TxId,
     history::{Ack, EndTransaction, Feature},
@@ -28,6 +30,8 @@ pub struct Work {
     answered: bool,
     pub sends: Vec<MessageId>,
     claims: Vec<Claim>,
+    /// Its claims that a cumulative ack outside it could still cover, by consumer and delivery.
+    pub exposed: BTreeMap<(ConsumerId, Line), CopyRef>,
     /// Whether a consumer was there to see a send leak out early.
     pub watched: bool,
     /// Proof that one of its acks took no effect.
@@ -66,6 +70,7 @@ impl Work {
             answered: false,
             sends: Vec::new(),
             claims: Vec::new(),
+            exposed: BTreeMap::new(),
             watched: false,
             undone: None,
         }
@@ -119,15 +124,25 @@ impl Ledger {
 
     /// The consumer's deliveries before this line that another open transaction has acknowledged.
     /// A cumulative ack may cover them too, or skip them.
-    pub(super) fn claimed_elsewhere(&self, id: SessionId, ack: &Ack, before: Line) -> Vec<CopyRef> {
+    pub(super) fn take_claimed_elsewhere(
+        &mut self,
+        id: SessionId,
+        ack: &Ack,
+        before: Line,
+    ) -> Vec<CopyRef> {
         let open = self.sessions.get(id).into_iter().flat_map(|session| &session.transactions);
-        let others = open.filter(|&(&tx, _)| Some(tx) != ack.tx);
-        let claims = others.filter_map(|(_, id)| self.works.get(id)).flat_map(|work| &work.claims);
+        let mut copies = Vec::new();
+        for (_, work) in open.filter(|&(&tx, _)| Some(tx) != ack.tx) {
+            let Some(work) = self.works.get_mut(work) else { continue };
+            let earlier = (ack.consumer, 0)..(ack.consumer, before);
+            copies.extend(work.exposed.extract_if(earlier, |_, _| true).map(|(_, copy)| copy));
+        }
         let is_own = |at: &CopyRef| {
             let last = self.messages.get(at.message).and_then(|it| it.copy(at.backlog)?.last);
             last.is_some_and(|last| last.consumer == ack.consumer && last.line < before)
         };
-        claims.map(|claim| claim.copy).filter(is_own).collect()
+        copies.retain(is_own);
+        copies
     }
 
     /// Takes a transaction out of its session, with all that its transacted consumers received.
