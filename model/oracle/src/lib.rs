@@ -33,6 +33,7 @@
 
 mod judgement;
 mod messaging;
+mod recent;
 mod rule;
 mod stomp;
 

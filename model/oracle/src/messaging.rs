@@ -11,9 +11,10 @@ mod dead_letters;
 mod delivery;
 mod dispatch;
 mod drain;
+mod loss;
 mod message;
 mod order;
-mod recent;
+mod redelivery;
 mod selection;
 mod sends;
 mod session;
@@ -30,12 +31,11 @@ use rustc_hash::FxHashMap;
 use self::{
     backlog::{BacklogId, Backlogs},
     message::{CopyRef, Messages},
-    recent::Table,
     session::{Consumer, Ending, Session},
     suspicion::Suspicions,
     transaction::{Work, WorkId},
 };
-use crate::{Judgement, Line, Malformed, Rule, judgement::Case};
+use crate::{Judgement, Line, Malformed, Rule, judgement::Case, recent::Table};
 
 #[derive(Default)]
 pub(crate) struct Ledger {

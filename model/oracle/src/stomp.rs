@@ -15,7 +15,7 @@ use self::{heart_beat::Silence, message::Messages, request::Request};
 use crate::{Judgement, Line, Proof, Rule, judgement::Case};
 
 /// A receipt is missing once the broker has sent this many other frames, over this long.
-const RECEIPT_PATIENCE: (u32, u64) = (10, 3_000);
+const RECEIPT_PATIENCE: (u64, u64) = (10, 3_000);
 
 #[derive(Default)]
 pub(crate) struct Monitor {
@@ -28,11 +28,17 @@ pub(crate) struct Monitor {
     messages: Messages,
 }
 
+/// The receipt that a request asks for, which is none for a CONNECT, and its line.
+type Question = (Option<String>, Line);
+
 #[derive(Default)]
 struct Connection {
     version: String,
     /// Its CONNECT, and the frames that asked for a receipt, until they are answered.
-    unanswered: Vec<Request>,
+    unanswered: BTreeMap<Question, Request>,
+    /// How many frames the broker has sent on it, and when it sent the last.
+    frames: u64,
+    last_frame_ms: u64,
     /// The ack mode of each subscription.
     subscriptions: BTreeMap<String, String>,
     /// Its first ERROR, and the line of the frame that certainly caused it.
@@ -67,10 +73,10 @@ impl Monitor {
             Wire::Closed(id) => {
                 let Some(connection) = self.connections.remove(id) else { return };
                 let closed = Proof { line, text: "the broker closes the connection".to_owned() };
-                match (connection.error, &connection.unanswered[..]) {
+                match (&connection.error, connection.sole_request()) {
                     (Some(_), _) => found.exercise(Rule::StompErrorCloses),
-                    (None, [request]) => self.refused(request, closed, found),
-                    (None, _) => {}
+                    (None, Some(request)) => self.refused(request, closed, found),
+                    (None, None) => {}
                 }
             }
             Wire::Left(id) => self.left(line, *id, found),
@@ -79,7 +85,7 @@ impl Monitor {
 
     fn sent(&mut self, line: Line, frame: &Frame) {
         let connection = self.connections.entry(frame.connection).or_default();
-        let request = Request::new(line, self.now_ms, frame, &connection.subscriptions);
+        let request = Request::new(line, self.now_ms, frame, connection);
         match (frame.command.as_str(), frame.header("id")) {
             ("SUBSCRIBE", Some(id)) => {
                 let mode = frame.header("ack").unwrap_or("auto").to_owned();
@@ -88,8 +94,9 @@ impl Monitor {
             ("SEND", _) if request.is_valid() => self.messages.sent(&request),
             _ => {}
         }
-        if request.is_connect() || frame.header("receipt").is_some() {
-            connection.unanswered.push(request);
+        let receipt = frame.header("receipt").filter(|_| !request.is_connect());
+        if request.is_connect() || receipt.is_some() {
+            connection.unanswered.insert((receipt.map(str::to_owned), line), request);
         }
     }
 
@@ -107,10 +114,7 @@ impl Monitor {
             Case::new("The broker sent a frame with no server's command.").citing([proof.clone()])
         });
         let Some(connection) = self.connections.get_mut(&frame.connection) else { return };
-        for request in &mut connection.unanswered {
-            request.overtaken =
-                (request.overtaken.0 + 1, self.now_ms.saturating_sub(request.sent_ms));
-        }
+        (connection.frames, connection.last_frame_ms) = (connection.frames + 1, self.now_ms);
         match frame.command.as_str() {
             "CONNECTED" => self.connected(frame, proof, found),
             "RECEIPT" => self.receipt(frame, proof, found),
@@ -122,10 +126,7 @@ impl Monitor {
 
     fn connected(&mut self, frame: &Frame, proof: Proof, found: &mut Judgement) {
         let Some(connection) = self.connections.get_mut(&frame.connection) else { return };
-        let Some(position) = connection.unanswered.iter().position(Request::is_connect) else {
-            return;
-        };
-        let request = connection.unanswered.remove(position);
+        let Some(request) = connection.take_request(None) else { return };
         let chosen = frame.header("version").unwrap_or("1.0");
         let offered = request.offered_versions();
         let better =
@@ -145,7 +146,7 @@ impl Monitor {
 
     fn receipt(&mut self, frame: &Frame, proof: Proof, found: &mut Judgement) {
         let Some(connection) = self.connections.get_mut(&frame.connection) else { return };
-        let request = connection.answered_by(frame).map(|at| connection.unanswered.remove(at));
+        let request = frame.header("receipt-id").and_then(|id| connection.take_request(Some(id)));
         found.check(Rule::StompReceipt, request.is_some(), || {
             Case::new("A RECEIPT came that no frame was waiting for.").citing([proof.clone()])
         });
@@ -173,9 +174,9 @@ impl Monitor {
         if connection.error.is_some() {
             return;
         }
-        let named = connection.answered_by(frame);
-        let sole = (connection.unanswered.len() == 1).then_some(0);
-        let cause = named.or(sole).map(|at| connection.unanswered[at].clone());
+        let named = frame.header("receipt-id").and_then(|id| connection.oldest(Some(id)));
+        let cause = named.map(|(_, request)| request).or(connection.sole_request()).cloned();
+        let named = named.is_some();
         connection.error = Some((proof.clone(), cause.as_ref().map(|request| request.line)));
         connection.silence = None;
         let Some(request) = cause else { return };
@@ -184,7 +185,7 @@ impl Monitor {
         }
         // A frame that cannot be parsed has no receipt header to speak of.
         if !request.is_connect() && request.invalid != Some(Rule::StompUndefinedEscape) {
-            found.check(Rule::StompErrorReceiptId, named.is_some(), || {
+            found.check(Rule::StompErrorReceiptId, named, || {
                 Case::new("An ERROR did not name the receipt of the frame that caused it.")
                     .citing([request.proof(), proof.clone()])
             });
@@ -224,14 +225,20 @@ impl Monitor {
         let Some(connection) = self.connections.remove(&id).filter(|c| c.error.is_none()) else {
             return;
         };
+        let overtaken = |request: &Request| {
+            let waited_ms = connection.last_frame_ms.saturating_sub(request.sent_ms);
+            (connection.frames - request.frames_before, waited_ms)
+        };
         let overdue = |request: &&Request| {
-            let (frames, waited_ms) = request.overtaken;
+            let (frames, waited_ms) = overtaken(request);
             request.is_owed_an_answer()
                 && frames >= RECEIPT_PATIENCE.0
                 && waited_ms >= RECEIPT_PATIENCE.1
         };
-        if let Some(request) = connection.unanswered.iter().find(overdue) {
-            let (frames, waited_ms) = request.overtaken;
+        if let Some(request) =
+            connection.unanswered.values().filter(overdue).min_by_key(|it| it.line)
+        {
+            let (frames, waited_ms) = overtaken(request);
             found.violate(Rule::StompReceipt, || {
                 Case::new("A frame that asked for a RECEIPT got neither that nor an ERROR.")
                     .citing([request.proof()])
@@ -242,10 +249,19 @@ impl Monitor {
 }
 
 impl Connection {
-    /// The position of the request whose receipt this frame names.
-    fn answered_by(&self, frame: &Frame) -> Option<usize> {
-        let id = frame.header("receipt-id")?;
-        self.unanswered.iter().position(|request| request.frame.header("receipt") == Some(id))
+    /// The oldest request that waits for this receipt.
+    fn oldest(&self, receipt: Option<&str>) -> Option<(&Question, &Request)> {
+        let at = |line| (receipt.map(str::to_owned), line);
+        self.unanswered.range(at(0)..=at(Line::MAX)).next()
+    }
+
+    fn take_request(&mut self, receipt: Option<&str>) -> Option<Request> {
+        let question = self.oldest(receipt)?.0.clone();
+        self.unanswered.remove(&question)
+    }
+
+    fn sole_request(&self) -> Option<&Request> {
+        self.unanswered.values().next().filter(|_| self.unanswered.len() == 1)
     }
 }
 

@@ -1,32 +1,31 @@
-//! Loss: which copies are still owed, and which rule their absence breaks.
+//! Drains: which copies are still owed when one ends.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use refmq_terms::{AckMode, ConsumerId, wildcard};
-use smallvec::{SmallVec, smallvec};
+use refmq_terms::{AckMode, ConsumerId};
 
 use super::{
     Ledger,
     acks::Nack,
-    backlog::{Backlog, BacklogId, Kind},
+    backlog::{Backlog, BacklogId},
     message::{Copy, CopyRef, Message, Sighting, Stage, State},
     selection::Selection,
     session::AckMade,
     transaction::WorkId,
 };
-use crate::{Judgement, Line, Malformed, Proof, Rule, judgement::Case};
+use crate::{Judgement, Line, Malformed, Rule, judgement::Case};
 
 /// A copy, with all that it belongs to.
 #[derive(Clone, Copy)]
-struct View<'a> {
-    message: &'a Message,
-    copy: &'a Copy,
-    backlog: &'a Backlog,
+pub struct View<'a> {
+    pub message: &'a Message,
+    pub copy: &'a Copy,
+    pub backlog: &'a Backlog,
 }
 
 /// Why a copy must be delivered.
 #[derive(Clone, Copy)]
-enum Debt {
+pub enum Debt {
     /// It never has been.
     Unseen,
     /// It came back from a consumer. The rule, and the ack or rollback that explains the loss best.
@@ -38,15 +37,15 @@ enum Debt {
 }
 
 #[derive(Clone, Copy)]
-enum Cause {
+pub enum Cause {
     Ack(AckMade),
     GivenBack(Line),
     Torn(WorkId),
 }
 
-struct Missing<'a> {
-    view: View<'a>,
-    debt: Debt,
+pub struct Missing<'a> {
+    pub view: View<'a>,
+    pub debt: Debt,
 }
 
 impl Missing<'_> {
@@ -118,28 +117,6 @@ impl Ledger {
         views.filter(|&view| self.debt(view).is_some_and(certain)).count()
     }
 
-    /// The rules that this copy's absence could have broken, had it not just arrived.
-    pub(super) fn rules_kept_by(&self, at: CopyRef, by: ConsumerId) -> SmallVec<[Rule; 4]> {
-        let selective = self.consumers.get(by).is_some_and(|it| it.filter.has_selector());
-        let Some(view) = self.view(at).filter(|view| view.copy.promised) else {
-            return smallvec![];
-        };
-        match (view.copy.last, view.message.stage) {
-            (Some(_), _) => match self.debt(view) {
-                Some(Debt::Returned(rule, _)) => smallvec![rule],
-                _ => smallvec![],
-            },
-            (None, _) if selective => smallvec![Rule::SelectorNoLoss],
-            (None, Stage::Committed(commit)) => {
-                let whole = self.unseen_rule(view, false);
-                let mut rules = smallvec![whole];
-                rules.extend((commit.sends > 1).then(|| self.unseen_rule(view, true)));
-                rules
-            }
-            (None, _) => smallvec![self.unseen_rule(view, false)],
-        }
-    }
-
     /// The backlogs of these consumers on which nobody else can be holding messages unseen.
     fn drained_by(&self, consumers: &[ConsumerId]) -> BTreeSet<BacklogId> {
         let listed: BTreeSet<_> = consumers.iter().collect();
@@ -157,7 +134,7 @@ impl Ledger {
         backlogs
     }
 
-    fn view(&self, at: CopyRef) -> Option<View<'_>> {
+    pub(super) fn view(&self, at: CopyRef) -> Option<View<'_>> {
         let message = self.messages.get(at.message)?;
         let (copy, backlog) = (message.copy(at.backlog)?, self.backlogs.get(at.backlog)?);
         Some(View { message, copy, backlog })
@@ -186,7 +163,7 @@ impl Ledger {
             || (departures.presettled && departures.may_have_taken(message.sent))
     }
 
-    fn debt(&self, view: View) -> Option<Debt> {
+    pub(super) fn debt(&self, view: View) -> Option<Debt> {
         let View { message, copy, .. } = view;
         if copy.settled || !copy.promised || self.may_vanish(view) {
             return None;
@@ -277,102 +254,6 @@ impl Ledger {
         })
     }
 
-    /// Reports each lost copy under the rule that explains it best.
-    fn blame(&self, missing: &[Missing], found: &mut Judgement) {
-        let mut absent_sends = BTreeMap::<_, BTreeSet<_>>::new();
-        for Missing { view, debt } in missing {
-            if let (Debt::Unseen, Stage::Committed(commit)) = (debt, view.message.stage) {
-                absent_sends.entry(commit.work).or_default().insert(view.message.id);
-            }
-        }
-        for &Missing { view, debt } in missing {
-            let crashed = view.copy.last.map_or(view.message.epoch, |last| last.epoch) < self.epoch;
-            let rule = match (debt, view.message.stage) {
-                (Debt::Unseen, Stage::Committed(commit)) => {
-                    self.unseen_rule(view, absent_sends[&commit.work].len() < commit.sends)
-                }
-                (Debt::Unseen, _) => self.unseen_rule(view, false),
-                (Debt::IfCommitted(_) | Debt::Returned(Rule::TxAtomicAck, _), _) if crashed => {
-                    Rule::CrashTxAtomic
-                }
-                (Debt::Returned(..), _) if crashed => kept_rule(view.backlog),
-                (Debt::Returned(rule, _), _) => rule,
-                (Debt::IfCommitted(_) | Debt::UnlessCommitted(_), _) => Rule::TxAtomicReceiveSend,
-            };
-            found.violate(rule, || self.loss_case(view, debt));
-        }
-    }
-
-    /// The rule for a message that never arrives, given whether others of its transaction did.
-    fn unseen_rule(&self, View { message, copy, backlog }: View, torn: bool) -> Rule {
-        let place = &backlog.destination;
-        let mut consumers = backlog.consumers.keys().filter_map(|&id| self.consumers.get(id));
-        let selective =
-            !backlog.consumers.is_empty() && consumers.all(|it| it.filter.has_selector());
-        match (message.epoch < self.epoch, message.stage, &backlog.kind) {
-            (true, ..) if torn => Rule::CrashTxAtomic,
-            (true, ..) => kept_rule(backlog),
-            _ if self.is_dead_letter(message, place) => Rule::DeadLetterArrives,
-            _ if message.may_have_expired(self.now_ms) => Rule::DeadLetterArrives,
-            _ if copy.browsed => Rule::BrowseConsumesNothing,
-            _ if selective => Rule::SelectorNoLoss,
-            _ if backlog.temporary => Rule::TemporaryReply,
-            _ if message.expires() => Rule::ExpiryNotEarly,
-            _ if *place != message.to && wildcard::is_wildcard(&place.name) => Rule::WildcardNoLoss,
-            _ if *place != message.to && message.to.is_topic() => Rule::ForwardVirtualTopic,
-            _ if *place != message.to => Rule::ForwardComposite,
-            _ if torn => Rule::TxAtomicSend,
-            (_, Stage::Committed(commit), _) if commit.has_acks => Rule::TxAtomicReceiveSend,
-            (_, Stage::Committed(_), _) => Rule::TxCommitDelivers,
-            (_, _, Kind::Queue) => Rule::QueueNoLoss,
-            (_, _, Kind::Subscription) => Rule::TopicNoLoss,
-            (_, _, Kind::Durable(_)) => Rule::DurableNoLoss,
-        }
-    }
-
-    fn loss_case(&self, View { message, copy, backlog }: View, debt: Debt) -> Case {
-        let id = message.id;
-        let place = match &backlog.kind {
-            Kind::Queue => backlog.destination.to_string(),
-            Kind::Subscription => format!("the subscription made on line {}", copy.backlog.0),
-            Kind::Durable(name) => format!("the durable subscription {name}"),
-        };
-        let commit = |work| self.works.get(&work).and_then(|work| work.request_proof());
-        let case = match debt {
-            Debt::Unseen => Case::new(format!("Message {id} was due, and never arrived.")),
-            Debt::IfCommitted(work) | Debt::UnlessCommitted(work) => Case::new(format!(
-                "Message {id} never arrived, though what its transaction received is gone."
-            ))
-            .citing(commit(work)),
-            Debt::Returned(_, cause) => {
-                let case =
-                    Case::new(format!("Message {id} was not consumed, and never came again."));
-                match cause {
-                    None => case,
-                    Some(Cause::GivenBack(line)) => case.at(line, "it is given back"),
-                    Some(Cause::Ack(ack)) => {
-                        case.at(ack.line, format!("the later message {} is settled", ack.message))
-                    }
-                    Some(Cause::Torn(work)) => {
-                        let undone = self.works.get(&work).and_then(|work| work.undone);
-                        case.citing(commit(work)).citing(undone.iter().flat_map(|u| u.proof()))
-                    }
-                }
-            }
-        };
-        let held = copy.last.into_iter().flat_map(|last| {
-            let session = self.sessions.get(last.session);
-            let ending = session.and_then(|session| session.ending_proof(last.session));
-            ending.into_iter().chain([last.proof(id)])
-        });
-        let crash = (message.epoch < self.epoch)
-            .then(|| Proof { line: self.last_crash, text: "the broker is killed".to_owned() });
-        case.citing(message.story())
-            .citing(held)
-            .citing(crash)
-            .at(self.now, format!("the drain of {place} ends without it"))
-    }
-
     /// Each rejection that brought one message back and not another: with those two.
     fn uneven_nacks(
         &self,
@@ -395,8 +276,4 @@ impl Ledger {
             Some((nack, returned?, gone?))
         })
     }
-}
-
-fn kept_rule(backlog: &Backlog) -> Rule {
-    if backlog.is_durable() { Rule::CrashDurableKept } else { Rule::CrashQueueKept }
 }

@@ -8,8 +8,8 @@ use refmq_terms::{
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Ledger, backlog::BacklogId, recent::Recent, transaction::WorkId};
-use crate::{Line, Proof, Rule};
+use super::{Ledger, backlog::BacklogId, transaction::WorkId};
+use crate::{Line, Proof, Rule, recent::Recent};
 
 /// The messages that are unsettled or were settled lately, and the bare ids of the others.
 #[derive(Default)]

@@ -14,12 +14,11 @@ use super::{
     backlog::{BacklogId, Kind},
     message::Sighting,
     order::Newest,
-    recent::Named,
     selection::Filter,
     suspicion::Doubts,
     transaction::WorkId,
 };
-use crate::{Judgement, Line, Malformed, Proof, Rule};
+use crate::{Judgement, Line, Malformed, Proof, Rule, recent::Named};
 
 #[derive(Default)]
 pub struct Session {

@@ -1,17 +1,15 @@
 //! A MESSAGE frame beside the SEND that it came from. The first line of the body joins the two.
 
-use std::collections::BTreeMap;
-
 use refmq_terms::wire::Frame;
 
 use super::{Connection, request::Request};
-use crate::{Judgement, Proof, Rule, judgement::Case};
+use crate::{Judgement, Proof, Rule, judgement::Case, recent::Latest};
 
 #[derive(Default)]
 pub struct Messages {
-    sends: BTreeMap<String, Request>,
+    sends: Latest<Request>,
     /// The body's first line for each `message-id`.
-    ids: BTreeMap<String, String>,
+    ids: Latest<String>,
 }
 
 fn first_line(frame: &Frame) -> &str {
@@ -20,7 +18,7 @@ fn first_line(frame: &Frame) -> &str {
 
 impl Messages {
     pub fn sent(&mut self, request: &Request) {
-        self.sends.insert(first_line(&request.frame).to_owned(), request.clone());
+        self.sends.insert(first_line(&request.frame), request.clone());
     }
 
     pub fn received(
@@ -63,7 +61,7 @@ impl Messages {
         let Some(id) = frame.header("message-id") else { return Some("has no message-id") };
         let body = first_line(frame);
         let mode = frame.header("subscription").and_then(|id| connection.subscriptions.get(id));
-        if self.ids.insert(id.to_owned(), body.to_owned()).is_some_and(|other| other != body) {
+        if self.ids.insert(id, body.to_owned()).is_some_and(|other| other != body) {
             Some("has the message-id of another message")
         } else if frame.header("destination").is_none() {
             Some("has no destination")

@@ -1,10 +1,8 @@
 //! A client's frame: whether it is valid, and which part of STOMP it puts to the test.
 
-use std::collections::BTreeMap;
-
 use refmq_terms::wire::Frame;
 
-use super::describe;
+use super::{Connection, describe};
 use crate::{Line, Proof, Rule};
 
 /// Headers under this prefix are the application's own, which a broker must pass on.
@@ -19,19 +17,14 @@ pub struct Request {
     pub invalid: Option<Rule>,
     /// Whether STOMP leaves it to the broker to accept it or not.
     dubious: bool,
-    /// How many other frames came since it was sent, and how many milliseconds later the last did.
-    pub overtaken: (u32, u64),
+    /// How many frames its connection had received when it was sent.
+    pub frames_before: u64,
 }
 
 impl Request {
-    pub fn new(
-        line: Line,
-        sent_ms: u64,
-        frame: &Frame,
-        subscriptions: &BTreeMap<String, String>,
-    ) -> Self {
+    pub(super) fn new(line: Line, sent_ms: u64, frame: &Frame, connection: &Connection) -> Self {
         let has = |name| frame.header(name).is_some();
-        let subscribed = frame.header("id").map(|id| subscriptions.contains_key(id));
+        let subscribed = frame.header("id").map(|id| connection.subscriptions.contains_key(id));
         let (invalid, certain) = match frame.command.as_str() {
             "CONNECT" | "STOMP" => (None, true),
             _ if frame.headers.iter().any(|line| has_undefined_escape(line)) => {
@@ -43,7 +36,14 @@ impl Request {
             "UNSUBSCRIBE" => (None, subscribed == Some(true)),
             _ => (None, false),
         };
-        Self { line, sent_ms, frame: frame.clone(), invalid, dubious: !certain, overtaken: (0, 0) }
+        Self {
+            line,
+            sent_ms,
+            frame: frame.clone(),
+            invalid,
+            dubious: !certain,
+            frames_before: connection.frames,
+        }
     }
 
     pub fn is_valid(&self) -> bool {

@@ -1,8 +1,9 @@
-//! Histories in a few words. Consumer `n` is on session `n`, and every request is confirmed.
+//! Histories in a few words. Consumer `n` is on session `n`, and requests are confirmed
+//! unless an outcome is given.
 
 use std::collections::BTreeSet;
 
-use refmq_oracle::{Oracle, Rule, Verdict};
+use refmq_oracle::{Malformed, Oracle, Rule, Verdict};
 use refmq_terms::{history::*, *};
 
 #[derive(Default)]
@@ -13,47 +14,81 @@ pub struct History {
 
 const OP: OpId = OpId(1);
 
+/// A consumer with individual acks and these options, as TOML.
+pub fn consumer(n: u64, from: &str, options: &str) -> Subscribe {
+    Subscribe {
+        op: OP,
+        session: SessionId(n),
+        consumer: ConsumerId(n),
+        from: from.parse().unwrap(),
+        ack: AckMode::Individual,
+        durable: None,
+        prefetch: None,
+        options: (!options.is_empty()).then(|| toml::from_str(options).unwrap()),
+    }
+}
+
+fn send(session: u64, to: &str, message: u64) -> Send {
+    Send {
+        op: Some(OP),
+        session: SessionId(session),
+        message: MessageId(message),
+        to: to.parse().unwrap(),
+        checksum: 0,
+        persistent: true,
+        tx: None,
+        marker: false,
+        headers: None,
+    }
+}
+
 impl History {
     pub fn event(mut self, event: Event) -> Self {
         self.oracle.observe(&event).unwrap();
         self
     }
 
-    fn confirmed(mut self, session: u64, request: Event) -> Self {
+    fn confirmed(self, session: u64, request: Event) -> Self {
+        self.answered(session, request, Event::Ok)
+    }
+
+    fn answered(mut self, session: u64, request: Event, outcome: fn(OpId) -> Event) -> Self {
         if self.sessions.insert(session) {
             self = self.event(Event::Open(Open { session: SessionId(session), ..Open::default() }));
         }
-        self.event(request).event(Event::Ok(OP))
+        self.event(request).event(outcome(OP))
+    }
+
+    /// A policy, as TOML.
+    pub fn try_policy(mut self, policy: &str) -> Result<Self, Malformed> {
+        self.oracle.observe(&Event::Policy(toml::from_str(policy).unwrap())).map(|()| self)
     }
 
     pub fn subscribe(self, n: u64, from: &str, ack: AckMode) -> Self {
-        let (session, consumer, from) = (SessionId(n), ConsumerId(n), from.parse().unwrap());
-        let it = Subscribe {
-            op: OP,
-            session,
-            consumer,
-            from,
-            ack,
-            durable: None,
-            prefetch: None,
-            options: None,
-        };
-        self.confirmed(n, Event::Subscribe(it))
+        self.confirmed(n, Event::Subscribe(Subscribe { ack, ..consumer(n, from, "") }))
+    }
+
+    pub fn ask(self, subscribe: Subscribe, outcome: fn(OpId) -> Event) -> Self {
+        self.answered(subscribe.session.0, Event::Subscribe(subscribe), outcome)
     }
 
     pub fn send(self, session: u64, to: &str, message: u64, persistent: bool) -> Self {
-        let send = Send {
-            op: Some(OP),
-            session: SessionId(session),
-            message: MessageId(message),
-            to: to.parse().unwrap(),
-            checksum: 0,
-            persistent,
-            tx: None,
-            marker: false,
-            headers: None,
-        };
-        self.confirmed(session, Event::Send(send))
+        self.confirmed(session, Event::Send(Send { persistent, ..send(session, to, message) }))
+    }
+
+    /// Session 8 sends a persistent message with these headers, as TOML.
+    pub fn send_with(self, to: &str, message: u64, headers: &str) -> Self {
+        let headers = Some(toml::from_str(headers).unwrap());
+        self.confirmed(8, Event::Send(Send { headers, ..send(8, to, message) }))
+    }
+
+    pub fn nack(self, n: u64, message: u64) -> Self {
+        let (consumer, message) = (ConsumerId(n), MessageId(message));
+        self.confirmed(n, Event::Nack(Ack { op: Some(OP), consumer, message, tx: None }))
+    }
+
+    pub fn drained(self, consumers: &[u64]) -> Self {
+        self.event(Event::Drained(consumers.iter().copied().map(ConsumerId).collect()))
     }
 
     pub fn deliver(self, n: u64, message: u64) -> Self {
@@ -82,7 +117,7 @@ impl History {
     }
 
     pub fn drain(self, n: u64, from: &str) -> Self {
-        self.subscribe(n, from, AckMode::Individual).event(Event::Drained(vec![ConsumerId(n)]))
+        self.subscribe(n, from, AckMode::Individual).drained(&[n])
     }
 
     /// Insists that exactly these rules are broken, and that nothing is left open.

@@ -1,6 +1,9 @@
 //! Short histories at the edge between a violation and lawful behaviour.
 
 mod builder;
+mod dead_letters;
+mod long;
+mod options;
 
 use builder::History;
 use refmq_oracle::Rule;

@@ -22,6 +22,36 @@ impl<K> Recent<K> {
     }
 }
 
+/// A map that forgets its oldest keys.
+pub struct Latest<V> {
+    entries: FxHashMap<String, V>,
+    keys: Recent<String>,
+}
+
+impl<V> Default for Latest<V> {
+    fn default() -> Self {
+        Self { entries: FxHashMap::default(), keys: Recent::default() }
+    }
+}
+
+impl<V> Latest<V> {
+    /// Returns the value that the key had.
+    pub fn insert(&mut self, key: &str, value: V) -> Option<V> {
+        let former = self.entries.remove(key);
+        if former.is_none()
+            && let Some(oldest) = self.keys.push(key.to_owned())
+        {
+            self.entries.remove(&oldest);
+        }
+        self.entries.insert(key.to_owned(), value);
+        former
+    }
+
+    pub fn remove(&mut self, key: &str) -> Option<V> {
+        self.entries.remove(key)
+    }
+}
+
 /// Something that a history introduces by id.
 pub trait Named {
     const NOUN: &str;
@@ -69,5 +99,19 @@ impl<K: Copy + Eq + Hash + Display, V: Named> Table<K, V> {
         if let Some(oldest) = self.retired.push(id) {
             self.entries.remove(&oldest);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_map_forgets_its_oldest_key() {
+        let mut map = Latest::default();
+        for key in 0..=REMEMBERED_MAX {
+            assert_eq!(map.insert(&key.to_string(), key), None);
+        }
+        assert_eq!((map.remove("0"), map.insert("1", 9)), (None, Some(1)));
     }
 }
