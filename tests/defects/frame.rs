@@ -106,6 +106,13 @@ impl Frame {
         self
     }
 
+    /// Rewrites the value of a header, if there is one.
+    pub fn edit(&mut self, name: &str, edit: impl FnOnce(&str) -> String) {
+        if self.has(name) {
+            self.set(name, &edit(self.get(name)));
+        }
+    }
+
     pub fn rewrite_headers(&mut self, rewrite: impl Fn(&str) -> String) {
         self.headers.iter_mut().for_each(|line| *line = rewrite(line));
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use refmq_oracle::Rule::*;
 
 use crate::{
-    Defect, blame, fault,
+    Defect, Extent, blame, fault,
     frame::{BEAT, Frame},
     proxy::{self, Fault},
 };
@@ -60,5 +60,5 @@ pub const FRAMES: &[Defect<Fault>] = &[
 
 #[test]
 fn frames() {
-    insta::assert_snapshot!(blame(FRAMES, proxy::target));
+    insta::assert_snapshot!(blame(FRAMES, proxy::target, Extent::OwnScenarios));
 }

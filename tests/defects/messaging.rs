@@ -3,7 +3,7 @@
 use refmq_oracle::Rule::*;
 
 use crate::{
-    Defect, blame, fault,
+    Defect, Extent, blame, fault,
     frame::{DURABLE_NAME, END, Frame},
     proxy::{self, Fault, Proxy, Source},
 };
@@ -135,7 +135,7 @@ fn commit_only(proxy: &mut Proxy, commit: &mut Frame, requests: &[Frame]) {
 }
 
 /// An ACK of the message, on the connection of `beside`.
-fn ack(beside: &Frame, message: &Frame) -> Frame {
+pub fn ack(beside: &Frame, message: &Frame) -> Frame {
     Frame::new(beside.connection, "ACK").with("id", message.get("ack"))
 }
 
@@ -147,15 +147,15 @@ fn ack_neighbour(proxy: &mut Proxy, own: &Frame) {
 
 #[test]
 fn delivery() {
-    insta::assert_snapshot!(blame(DELIVERY, proxy::target));
+    insta::assert_snapshot!(blame(DELIVERY, proxy::target, Extent::OwnScenarios));
 }
 
 #[test]
 fn transactions() {
-    insta::assert_snapshot!(blame(TRANSACTIONS, proxy::target));
+    insta::assert_snapshot!(blame(TRANSACTIONS, proxy::target, Extent::Whole));
 }
 
 #[test]
 fn acks() {
-    insta::assert_snapshot!(blame(ACKS, proxy::target));
+    insta::assert_snapshot!(blame(ACKS, proxy::target, Extent::Whole));
 }

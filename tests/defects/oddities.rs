@@ -8,11 +8,15 @@ use crate::{
     fault,
     frame::Frame,
     judge,
+    messaging::ack,
     proxy::{self, Fault, Proxy, Source},
 };
 
 /// Marks a message that was put back, until it is delivered.
 const AGAIN: &str = "requeued";
+/// Holds the time at which a message expires, where the reference does not look.
+const DEADLINE: &str = "deadline";
+const HOUR_MS: i64 = 3_600_000;
 
 #[rustfmt::skip]
 const ODDITIES: &[(&str, Fault)] = &[
@@ -34,8 +38,25 @@ const ODDITIES: &[(&str, Fault)] = &[
     ("hangs up on DISCONNECT", fault!(p, f: f.is("DISCONNECT") => f.remove("receipt"))),
     ("speaks only STOMP 1.1", fault!(p, f: f.has("accept-version") => f.set("accept-version", "1.1"))),
     ("offers no heart-beats", fault!(p, f: f.is("CONNECT") => f.remove("heart-beat"))),
-    ("has no prefetch limit", fault!(p, f: f.is("SUBSCRIBE") => f.remove("activemq.prefetchSize"))),
+    ("has a prefetch limit only where a scenario judges it", fault!(p, f:
+        f.is("SUBSCRIBE") && f.get("activemq.prefetchSize") != "3" => f.remove("activemq.prefetchSize"))),
+    ("expires a message only when a consumer asks for it", fault!(p, f:
+        f.is("SEND") && f.has("expires") => f.rewrite_headers(|line| line.replace("expires", DEADLINE)),
+        f.is("MESSAGE") && f.get(DEADLINE).parse().is_ok_and(|ms| p.now > Duration::from_millis(ms)) => { p.then(ack(f, f)); f.discard() })),
+    ("has a clock that is an hour ahead", fault!(p, f:
+        f.is("SEND") => f.edit("expires", |it| shifted(it, -HOUR_MS)),
+        f.is("MESSAGE") => f.edit("timestamp", |it| shifted(it, HOUR_MS)))),
+    ("gives all groups to one consumer", |_, f| f.edit("JMSXGroupID", |_| "all".into())),
+    ("gives a client id to its newest connection", fault!(p, f:
+        f.is("CONNECT") => if let Some(holder) = p.holder(f) { p.hang_up(holder) })),
+    ("browses out of order", fault!(p, f:
+        p.is_browsed(f) && p.kept.is_empty() => { p.kept.push(f.clone()); f.discard() },
+        f.get("browser") == "end" => for first in std::mem::take(&mut p.kept) { p.pass(&first) })),
 ];
+
+fn shifted(time_ms: &str, by_ms: i64) -> String {
+    (time_ms.parse::<i64>().unwrap() + by_ms).to_string()
+}
 
 /// Puts a copy of the message that an individual ack names at the back of its queue.
 fn requeue(proxy: &mut Proxy, ack: &Frame) -> bool {
@@ -51,7 +72,7 @@ fn requeue(proxy: &mut Proxy, ack: &Frame) -> bool {
 fn no_oddity_raises_an_alarm() {
     let mut alarms = String::new();
     for &(what, fault) in ODDITIES {
-        let mut report = judge(&proxy::target(fault));
+        let mut report = judge(&proxy::target(fault), &[]);
         if report.verdict != Verdict::Pass || !report.warnings.is_empty() {
             report.rules.clear();
             alarms += &format!("a broker that {what}:{report}\n");

@@ -2,13 +2,14 @@
 
 use std::{io, time::Duration};
 
-use refmq_conform::{Observer, Options, Report, Suite};
+use refmq_conform::{Observer, Report, Suite};
 use refmq_oracle::{Rule, Verdict};
 use refmq_terms::history::Event;
 
 use crate::{
     broken, fault,
     frame::Frame,
+    options,
     proxy::{self, Fault, PASSWORD},
 };
 
@@ -34,8 +35,7 @@ impl Observer for Worst {
 }
 
 fn run(fault: Fault, only: &[&str]) -> (Report, Worst) {
-    let options =
-        Options { only: only.iter().map(|&it| it.into()).collect(), ..Options::default() };
+    let options = options(only);
     let (target, mut worst) = (proxy::target(fault), Worst::default());
     (Suite::new(&[&target], &options).unwrap().run(&mut worst).unwrap(), worst)
 }

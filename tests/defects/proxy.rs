@@ -191,6 +191,21 @@ impl Proxy {
         all.filter(|it| it.get("destination") == frame.get("destination"))
     }
 
+    /// The connection that has the durable subscription of a CONNECT's client id.
+    pub fn holder(&self, connect: &Frame) -> Option<usize> {
+        let mut all = self.clients.values().flat_map(|client| &client.subscriptions);
+        let holds =
+            |it: &&Frame| it.has(DURABLE_NAME) && it.get(DURABLE_NAME) == connect.get("client-id");
+        all.find(holds).map(|it| it.connection)
+    }
+
+    /// Whether this MESSAGE shows a message to a browser.
+    pub fn is_browsed(&self, frame: &Frame) -> bool {
+        let browser =
+            frame.is("MESSAGE") && self.subscription(frame).is_some_and(|it| it.has("browser"));
+        browser && frame.get("browser") != "end"
+    }
+
     /// Keeps what faults may ask about later.
     fn note(&mut self, frame: &Frame) {
         let Some(client) = self.clients.get_mut(&frame.connection) else { return };

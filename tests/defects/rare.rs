@@ -3,7 +3,7 @@
 use refmq_oracle::Rule::*;
 
 use crate::{
-    Defect, blame, fault,
+    Defect, Extent, blame, fault,
     frame::{DURABLE_NAME, END, Frame},
     proxy::{
         self, Fault, Proxy,
@@ -73,5 +73,5 @@ fn leak(proxy: &mut Proxy, end: &Frame, target: Source) {
 
 #[test]
 fn one_in_500() {
-    insta::assert_snapshot!(blame(RARE, proxy::target));
+    insta::assert_snapshot!(blame(RARE, proxy::target, Extent::Whole));
 }

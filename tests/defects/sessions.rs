@@ -1,4 +1,5 @@
-//! Defects in what STOMP cannot reach, JMS sessions and crashes, as a shim before the broker's core.
+//! Defects in what STOMP cannot reach, as a shim before the broker's core: JMS sessions, crashes
+//! and destination policies.
 
 use std::time::Duration;
 
@@ -8,11 +9,12 @@ use refmq_conform::{
 };
 use refmq_oracle::Rule::*;
 use refmq_terms::{
-    AckMode, ConsumerId, MessageId, SessionId,
+    AckMode, ConsumerId, Destination, MessageId, SessionId,
     history::{Ack, Open, Send},
+    options::Policy,
 };
 
-use crate::{Defect, blame};
+use crate::{Defect, Extent, blame};
 
 /// Called with each request, which the broker gets afterwards.
 type Fault = fn(&mut Shim, &mut Request);
@@ -30,6 +32,20 @@ pub const DEFECTS: &[Defect<Fault>] = &[
     Defect(CrashTxDiscarded, "recovers open transactions as committed", |shim, it| shim.restore(it, is_uncommitted)),
     Defect(CrashRedeliveredFlag, "keeps flags in memory", |shim, it| if *it == Request::Crash { shim.seen_since_crash = Some(Vec::new()) }),
 ];
+
+#[rustfmt::skip]
+pub const POLICIES: &[Defect<Fault>] = &[
+    Defect(PriorityOrder, "ignores the setting", |_, it| misread(it, |policy| policy.prioritized = false)),
+    Defect(DeadLetterArrives, "puts dead letters elsewhere", |_, it| misread(it, |policy| policy.dead_letters = Some(Destination::queue("elsewhere")))),
+    Defect(DeadLetterOnlyDead, "gives up one redelivery early", |_, it| misread(it, |policy| policy.redeliveries = policy.redeliveries.saturating_sub(1))),
+    Defect(DeadLetterRedeliveryLimit, "gives up one redelivery late", |_, it| misread(it, |policy| policy.redeliveries += 1)),
+];
+
+fn misread(request: &mut Request, change: fn(&mut Policy)) {
+    if let Request::Configure(policy) = request {
+        change(policy);
+    }
+}
 
 fn mistake(request: &mut Request, mode: AckMode, taken_for: AckMode) {
     if let Request::Subscribe(subscribe) = request
@@ -149,5 +165,10 @@ impl Link for Shim {
 
 #[test]
 fn sessions_and_crashes() {
-    insta::assert_snapshot!(blame(DEFECTS, Faulty));
+    insta::assert_snapshot!(blame(DEFECTS, Faulty, Extent::Whole));
+}
+
+#[test]
+fn policies() {
+    insta::assert_snapshot!(blame(POLICIES, Faulty, Extent::OwnScenarios));
 }
