@@ -109,7 +109,10 @@ pub(crate) fn of_consumer(options: &ConsumerOptions) -> Used {
 pub(crate) fn of_message(headers: &Headers) -> Used {
     used([
         (Extra::Priority, headers.priority.map(|priority| priority.to_string())),
-        (Extra::Expiry, headers.ttl_ms.map(|ttl_ms| ttl_ms.to_string())),
+        (
+            Extra::Expiry,
+            headers.ttl_ms.filter(|&ttl_ms| ttl_ms > 0).map(|ttl_ms| ttl_ms.to_string()),
+        ),
         (Extra::Groups, headers.group.clone()),
         (Extra::Temporary, flag(headers.reply_to.is_some())),
     ])

@@ -5,6 +5,7 @@
 
 mod drain;
 mod options;
+mod sends;
 mod sessions;
 mod steps;
 mod watchdog;

@@ -9,7 +9,8 @@ use refmq_terms::{AckMode, ConsumerId, Destination, history::Event};
 
 use super::{
     Consumer, HOPE, PATIENCE, Runner, Source, Stall,
-    steps::{GLANCE, Markers, Verdict},
+    sends::Markers,
+    steps::{GLANCE, Verdict},
 };
 
 /// How many rounds must bring nothing but markers when nothing is missing.

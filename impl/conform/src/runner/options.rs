@@ -30,6 +30,7 @@ impl Runner<'_> {
         if options.temporary {
             self.without_backlog.insert(source.from.clone());
         }
+        options.selector.take_if(|selector| selector.trim().is_empty());
         if let Some(selector) = &mut options.selector {
             *selector = format!("({selector}) OR {MARKER_PROPERTY} IS NOT NULL");
             self.uses_selectors = true;
