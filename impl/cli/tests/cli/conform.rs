@@ -144,3 +144,21 @@ fn the_transcript_of_a_scenario_is_as_reviewed() {
     Writer::new(&mut history).unwrap().write(&run.events).unwrap();
     insta::assert_snapshot!(String::from_utf8(history).unwrap());
 }
+
+#[test]
+fn a_time_to_live_of_zero_and_a_blank_selector_ask_for_nothing() {
+    const SCENARIO: &str = r#"version = 1
+[[scenario]]
+name = "nothing"
+steps = [
+    { do = "send", session = "p", to = "queue://a", headers = { ttl_ms = 0 } },
+    { do = "sleep", ms = 20 },
+    { do = "subscribe", consumer = "a", from = "queue://a", ack = "individual", options = { selector = " " } },
+]"#;
+    let directory = tempfile::tempdir().unwrap();
+    let file = directory.path().join("nothing.toml");
+    fs::write(&file, SCENARIO).unwrap();
+    let run = refmq(&["conform", "--json", "--scenario", file.to_str().unwrap()]).expect(0);
+    let invalid = &run.json()["rules"][Rule::SelectorRejectsInvalid as usize];
+    assert_eq!(invalid["status"], "not_exercised");
+}

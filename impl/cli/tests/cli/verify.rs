@@ -89,3 +89,13 @@ fn terminal_escapes_in_a_history_stay_text() {
         assert!(text.contains(r"\u{1b}[2J") && !text.contains('\x1b'), "{text}");
     }
 }
+
+#[test]
+fn a_rule_of_activemq_is_not_counted_as_one_of_jms() {
+    let policy = r#"{"policy":{"destination":"queue://both","forward_to":["queue://orders"]}}"#;
+    let history = LOSS.replace(r#"{"scenario":"orders"}"#, policy);
+    let history = history.replace(r#""to":"queue://orders""#, r#""to":"queue://both""#);
+    let report = refmq_reading(&["verify", "-"], history.as_bytes()).expect(1).stdout;
+    assert!(report.contains("1 broken that only ActiveMQ documents"), "{report}");
+    assert!(!report.contains("JMS requires"), "{report}");
+}
