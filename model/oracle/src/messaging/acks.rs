@@ -37,7 +37,7 @@ impl Ledger {
         } else if ack.tx.is_some() {
             let subject = Subject::AckInTransaction(copies(&claims));
             let (work, open) = self.transaction(session, ack.tx)?;
-            let cumulative = claims.iter().filter(|_| mode == AckMode::Cumulative);
+            let cumulative = claims.iter().filter(|_| mode != AckMode::Individual);
             open.exposed.extend(cumulative.map(|it| ((it.consumer, it.delivered), it.copy)));
             claims.into_iter().for_each(|claim| self.claim(work, claim));
             subject
@@ -148,6 +148,8 @@ impl Ledger {
             }
         }
         if mode == AckMode::Client {
+            let overlapped = self.take_claimed_elsewhere(session, ack.tx, None);
+            self.let_go(&overlapped);
             return self.take_session(session, |mode| mode == AckMode::Client);
         }
         let Some(delivered) = named else { return Ok(Vec::new()) };
@@ -162,7 +164,7 @@ impl Ledger {
         if newest.is_none_or(|(_, newest)| newest.delivered <= delivered) {
             *newest = Some((id, made));
         }
-        let overlapped = self.take_claimed_elsewhere(session, ack, delivered);
+        let overlapped = self.take_claimed_elsewhere(session, ack.tx, Some((id, delivered)));
         self.let_go(&overlapped);
         Ok(self.take_hand(id, 0, delivered))
     }

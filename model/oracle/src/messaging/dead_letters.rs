@@ -97,13 +97,19 @@ impl Ledger {
         let dead = self.dead_letter_queue(message).and_then(|queue| message.copy(queue)?.last);
         if from == original.backlog {
             // The move need not be atomic across a crash.
-            let stayed = message.epoch == self.epoch
-                && !matches!(original.state, State::Consumed(..) | State::Untracked);
+            let unconsumed = !matches!(original.state, State::Consumed(..) | State::Untracked);
+            let stayed = unconsumed && message.epoch == self.epoch;
             if let Some(dead) = dead.filter(|dead| stayed && dead.line < delivery.subscribed) {
                 found.violate(Rule::DeadLetterOnlyDead, || {
                     case(format!("Message {id} became a dead letter, and stayed on its queue."))
                         .citing([dead.proof(id), delivery.proof()])
                 });
+            } else if let Some(backlog) = self.dead_letter_queue(message)
+                && unconsumed
+                && dead.is_none()
+            {
+                // A drain that missed it, as during a redelivery delay, took it for dead.
+                self.settle(CopyRef { message: id, backlog }, None);
             }
         } else if dead.is_none() {
             found.exercise(Rule::DeadLetterOnlyDead);
@@ -143,9 +149,11 @@ impl Ledger {
     /// Holds the broker to a rejection, asked on this line, that it has confirmed.
     pub(super) fn rejected(&mut self, at: CopyRef, asked: Line) {
         let Some((limit, message, _)) = self.redelivery_limit(at) else { return };
-        let last =
-            |copy: &Copy| copy.rejections > limit && copy.last.is_some_and(|it| it.line < asked);
-        if message.epoch == self.epoch && message.copy(at.backlog).is_some_and(last) {
+        let counted = message.epoch == self.epoch;
+        let Some(copy) = self.messages.copy_mut(at) else { return };
+        copy.confirmed_rejections = copy.confirmed_rejections.saturating_add(1);
+        let newest = copy.last.is_some_and(|it| it.line < asked);
+        if counted && newest && copy.confirmed_rejections > limit {
             self.backlogs.await_drain(at.backlog, Rule::DeadLetterRedeliveryLimit);
             self.bury(at, Some(State::Consumed(Rule::DeadLetterRedeliveryLimit, self.now)));
         }

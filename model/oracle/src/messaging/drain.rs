@@ -57,7 +57,8 @@ impl Missing<'_> {
 impl Ledger {
     pub fn is_drained(&self, consumers: &[ConsumerId]) -> bool {
         let backlogs = self.drained_by(consumers);
-        self.missing(&backlogs).0.is_empty() && self.uneven_nacks(&backlogs).next().is_none()
+        let (lost, dead) = self.missing(&backlogs);
+        lost.is_empty() && dead.is_empty() && self.uneven_nacks(&backlogs).next().is_none()
     }
 
     pub(super) fn drained(
@@ -247,11 +248,18 @@ impl Ledger {
             Debt::Unseen | Debt::Returned(..) => true,
         });
         missing.sort_by_key(|Missing { view, .. }| (view.message.sent, view.copy.backlog));
-        missing.into_iter().partition(|Missing { view: View { message, copy, .. }, .. }| {
-            !self.may_have_died(message, copy.backlog)
-                || (message.persistent
-                    && self.dead_letter_queue(message).is_some_and(|it| backlogs.contains(&it)))
+        missing.into_iter().partition(|&Missing { view, .. }| {
+            !self.may_have_died(view.message, view.copy.backlog)
+                || self.shows_dead_letter(view, backlogs)
         })
+    }
+
+    /// Whether a drain of these backlogs would have brought the copy, were it a dead letter.
+    fn shows_dead_letter(&self, view: View, backlogs: &BTreeSet<BacklogId>) -> bool {
+        let queue = self.dead_letter_queue(view.message).filter(|id| backlogs.contains(id));
+        let Some(backlog) = queue.and_then(|id| self.backlogs.get(id)) else { return false };
+        let view = View { backlog, ..view };
+        view.message.persistent && !self.may_vanish(view) && self.passed_over(view).is_none()
     }
 
     /// Each rejection that brought one message back and not another: with those two.

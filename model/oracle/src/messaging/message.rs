@@ -75,7 +75,9 @@ pub struct Copy {
     /// Whether nothing more is owed. A settled copy is still judged when it is delivered.
     pub settled: bool,
     pub browsed: bool,
+    /// How often it may have been rejected, and how often it certainly was.
     pub rejections: u32,
+    pub confirmed_rejections: u32,
     /// Whether a rejection may have made it a dead letter.
     pub condemned: bool,
     pub last: Option<Sighting>,
@@ -231,6 +233,7 @@ impl Ledger {
             settled,
             browsed: false,
             rejections: 0,
+            confirmed_rejections: 0,
             condemned: false,
             last: None,
             state,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use refmq_terms::{
     AckMode, ConsumerId, MessageId, SessionId, TxId,
-    history::{Ack, EndTransaction, Feature},
+    history::{EndTransaction, Feature},
 };
 
 use super::{
@@ -122,27 +122,30 @@ impl Ledger {
         }
     }
 
-    /// The consumer's deliveries before this line that another open transaction has acknowledged.
-    /// A cumulative ack may cover them too, or skip them.
+    /// The deliveries that an open transaction other than `own` has acknowledged: one consumer's
+    /// before a line, or else all. An ack of that reach may cover them too, or skip them.
     pub(super) fn take_claimed_elsewhere(
         &mut self,
         id: SessionId,
-        ack: &Ack,
-        before: Line,
+        own: Option<TxId>,
+        reach: Option<(ConsumerId, Line)>,
     ) -> Vec<CopyRef> {
         let open = self.sessions.get(id).into_iter().flat_map(|session| &session.transactions);
-        let mut copies = Vec::new();
-        for (_, work) in open.filter(|&(&tx, _)| Some(tx) != ack.tx) {
-            let Some(work) = self.works.get_mut(work) else { continue };
-            let earlier = (ack.consumer, 0)..(ack.consumer, before);
-            copies.extend(work.exposed.extract_if(earlier, |_, _| true).map(|(_, copy)| copy));
+        let mut taken = Vec::new();
+        for (_, work) in open.filter(|&(&tx, _)| Some(tx) != own) {
+            let Some(Work { exposed, .. }) = self.works.get_mut(work) else { continue };
+            match reach {
+                Some(end) => taken.extend(exposed.extract_if((end.0, 0)..end, |_, _| true)),
+                None => taken.extend(std::mem::take(exposed)),
+            }
         }
-        let is_own = |at: &CopyRef| {
+        let is_within = |&((consumer, _), at): &((ConsumerId, Line), CopyRef)| {
             let last = self.messages.get(at.message).and_then(|it| it.copy(at.backlog)?.last);
-            last.is_some_and(|last| last.consumer == ack.consumer && last.line < before)
+            last.is_some_and(|last| {
+                last.consumer == consumer && reach.is_none_or(|(_, before)| last.line < before)
+            })
         };
-        copies.retain(is_own);
-        copies
+        taken.into_iter().filter(is_within).map(|(_, copy)| copy).collect()
     }
 
     /// Takes a transaction out of its session, with all that its transacted consumers received.

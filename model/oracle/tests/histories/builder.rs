@@ -28,6 +28,10 @@ pub fn consumer(n: u64, from: &str, options: &str) -> Subscribe {
     }
 }
 
+fn delivery(n: u64, message: u64) -> Deliver {
+    Deliver { consumer: ConsumerId(n), message: MessageId(message), ..Deliver::default() }
+}
+
 fn send(session: u64, to: &str, message: u64) -> Send {
     Send {
         op: Some(OP),
@@ -82,9 +86,9 @@ impl History {
         self.confirmed(8, Event::Send(Send { headers, ..send(8, to, message) }))
     }
 
-    pub fn nack(self, n: u64, message: u64) -> Self {
-        let (consumer, message) = (ConsumerId(n), MessageId(message));
-        self.confirmed(n, Event::Nack(Ack { op: Some(OP), consumer, message, tx: None }))
+    pub fn nack(self, n: u64, message: u64, tx: Option<u64>) -> Self {
+        let (consumer, message, tx) = (ConsumerId(n), MessageId(message), tx.map(TxId));
+        self.confirmed(n, Event::Nack(Ack { op: Some(OP), consumer, message, tx }))
     }
 
     pub fn drained(self, consumers: &[u64]) -> Self {
@@ -92,14 +96,11 @@ impl History {
     }
 
     pub fn deliver(self, n: u64, message: u64) -> Self {
-        let (consumer, message) = (ConsumerId(n), MessageId(message));
-        self.event(Event::Deliver(Deliver {
-            consumer,
-            message,
-            checksum: 0,
-            redelivered: false,
-            priority: None,
-        }))
+        self.event(Event::Deliver(delivery(n, message)))
+    }
+
+    pub fn redeliver(self, n: u64, message: u64) -> Self {
+        self.event(Event::Deliver(Deliver { redelivered: true, ..delivery(n, message) }))
     }
 
     pub fn ack(self, n: u64, message: u64, tx: Option<u64>) -> Self {

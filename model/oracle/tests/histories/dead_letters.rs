@@ -1,7 +1,11 @@
 //! A message that may be dead is on its queue or on its dead-letter queue.
 
 use refmq_oracle::Rule;
-use refmq_terms::{AckMode::Individual, SessionId, history::Event};
+use refmq_terms::{
+    AckMode::{Individual, Presettled},
+    SessionId,
+    history::Event,
+};
 
 use crate::{QUEUE, builder::History};
 
@@ -48,7 +52,11 @@ fn a_dead_letter_is_blamed_only_if_its_consumer_was_still_connected() {
 
 #[test]
 fn a_rejection_with_an_uncertain_count_excuses_no_loss() {
-    dropped(true).deliver(3, 1).nack(3, 1).drained(&[2, 3]).breaks(&[Rule::DeadLetterArrives]);
+    dropped(true)
+        .deliver(3, 1)
+        .nack(3, 1, None)
+        .drained(&[2, 3])
+        .breaks(&[Rule::DeadLetterArrives]);
 }
 
 #[test]
@@ -60,7 +68,7 @@ fn a_message_that_may_have_expired_is_on_one_of_the_queues() {
 
 #[test]
 fn the_limit_of_a_queue_does_not_hold_on_its_dead_letter_queue() {
-    let dead = dropped(true).deliver(2, 1).nack(2, 1);
+    let dead = dropped(true).deliver(2, 1).nack(2, 1, None);
     dead.drained(&[2, 3]).breaks(&[]);
 }
 
@@ -70,4 +78,25 @@ fn policies_that_pass_a_message_on_twice_are_refused() {
     for (first, second) in [(POLICY, composite), (composite, POLICY)] {
         assert!(History::default().try_policy(first).unwrap().try_policy(second).is_err());
     }
+}
+
+#[test]
+fn a_dead_letter_may_go_unseen_with_a_presettled_consumer() {
+    dropped(true).subscribe(4, DEAD, Presettled).close(4).drained(&[2, 3]).breaks(&[]);
+}
+
+#[test]
+fn a_message_that_comes_back_after_a_drain_is_no_dead_letter() {
+    let delayed = dropped(true).deliver(3, 1).nack(3, 1, None).drained(&[3]).redeliver(3, 1);
+    delayed.ack(3, 1, None).drained(&[2, 3]).breaks(&[]);
+}
+
+#[test]
+fn a_rejection_that_was_rolled_back_does_not_count() {
+    let again =
+        |history: History| history.nack(1, 1, None).redeliver(1, 1).ack(1, 1, None).close(1);
+    let rolled_back = sent(true).deliver(1, 1).nack(1, 1, Some(1)).rollback(1, 1);
+    again(rolled_back).breaks(&[]);
+    let rejected = sent(true).deliver(1, 1).nack(1, 1, None).redeliver(1, 1);
+    again(rejected).breaks(&[Rule::DeadLetterRedeliveryLimit]);
 }

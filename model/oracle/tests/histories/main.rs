@@ -61,3 +61,11 @@ fn an_ack_that_was_rolled_back_is_not_blamed_for_the_loss_of_an_earlier_message(
     let history = history.deliver(1, 1).deliver(1, 2).ack(1, 1, Some(1)).ack(1, 2, Some(1));
     history.rollback(1, 1).close(1).drain(2, QUEUE).breaks(&[Rule::TxRollbackReturns]);
 }
+
+#[test]
+fn an_ack_of_the_whole_session_may_cover_what_an_open_transaction_has_acknowledged() {
+    let history = History::default().subscribe(1, QUEUE, AckMode::Client);
+    let history = history.send(8, QUEUE, 1, true).send(8, QUEUE, 2, true);
+    let history = history.deliver(1, 1).ack(1, 1, Some(1)).deliver(1, 2).ack(1, 2, None);
+    history.close(1).drain(2, QUEUE).breaks(&[]);
+}
