@@ -188,9 +188,12 @@ struct Pending {
 
 impl Runner<'_> {
     fn record(&mut self, event: Event) {
-        // The run's own judge sees the same events, and reports any that are malformed.
-        let _ = self.oracle.observe(&event);
+        let recorded = self.recorder.events.len();
         self.recorder.record(self.link.now(), event);
+        // The run's own judge sees the same events, and reports any that are malformed.
+        for event in &self.recorder.events[recorded..] {
+            let _ = self.oracle.observe(event);
+        }
     }
 
     fn perform(&mut self, request: Request) {
