@@ -40,7 +40,7 @@ struct Cast {
     committing: Option<u8>,
 }
 
-fn pick<T: Copy>(digit: u8, choices: &[T]) -> T {
+pub fn pick<T: Copy>(digit: u8, choices: &[T]) -> T {
     choices[usize::from(digit) % choices.len()]
 }
 

@@ -7,6 +7,7 @@ use refmq_terms::{
         Ack, CloseConsumer, Deliver, EndTransaction, Event, Feature, Open, Refused, Send,
         SessionRequest, Subscribe, Unsubscribe,
     },
+    options::{ConsumerOptions, Headers, Policy, Property},
     wire::{Frame, Wire},
 };
 
@@ -78,8 +79,10 @@ impl Cast {
         let session = SessionId(recent(self.sessions, who));
         let consumer = ConsumerId(recent(self.consumers, who));
         let message = MessageId(recent(self.messages, a));
-        let place =
-            pick(a, &[Destination::queue, Destination::topic])(pick(a / 2, &["a", "a", "b"]));
+        let place = pick(a, &[Destination::queue, Destination::topic])(pick(
+            a / 2,
+            &["a", "a", "b", "a.b", "a.*", ">"],
+        ));
         let tx = pick(b, &[None, Some(TxId(1)), None, Some(TxId(2))]);
         let broker = BrokerId((c == u8::MAX).into());
         let (answered, durable) = (OpId(recent(self.ops, a)), pick(c, &["d", "e"]).to_owned());
@@ -101,7 +104,8 @@ impl Cast {
                     &[Individual, Cumulative, Presettled, Auto, DupsOk, Client, Transacted],
                 ),
                 durable: (c & 2 != 0).then_some(durable),
-                prefetch: None,
+                prefetch: pick(c / 4, &[None, Some(0), Some(2)]),
+                options: (kind >= 128).then(|| Box::new(consumer_options([who, a, b, c]))),
             }),
             2 | 3 => Event::Send(Send {
                 op: (c & 1 == 0).then(op),
@@ -112,10 +116,17 @@ impl Cast {
                 persistent: c & 2 == 0,
                 tx,
                 marker: c & 12 == 12,
+                headers: (kind >= 128).then(|| Box::new(headers([who, a, b, c]))),
             }),
             4..=6 => {
                 let (checksum, redelivered) = ((b == u8::MAX).into(), c & 1 == 1);
-                Event::Deliver(Deliver { consumer, message, checksum, redelivered })
+                Event::Deliver(Deliver {
+                    consumer,
+                    message,
+                    checksum,
+                    redelivered,
+                    priority: (c >= 128).then_some(b),
+                })
             }
             7 => Event::Ack(Ack { op: (c & 1 == 0).then(op), consumer, message, tx }),
             8 => Event::Nack(Ack { op: (c & 1 == 0).then(op), consumer, message, tx }),
@@ -140,9 +151,44 @@ impl Cast {
                 *self = Self::default();
                 Event::Scenario(durable)
             }
-            24 => Event::GaveUp(durable),
+            24 if a == 1 => Event::GaveUp(durable),
+            24 => {
+                let other = Destination::queue(pick(c, &["b", "a"]));
+                Event::Policy(Box::new(Policy {
+                    destination: place,
+                    prioritized: b & 1 == 1,
+                    forward_to: (b & 2 == 2).then(|| other.clone()).into_iter().collect(),
+                    dead_letters: (b & 4 == 4).then_some(other),
+                    redeliveries: pick(b / 8, &[0, 1, u32::MAX]),
+                }))
+            }
             _ => Event::Wire(Box::new(wire(connection, [who / 2, a, b, c]))),
         }
+    }
+}
+
+fn consumer_options(digits: [u8; 4]) -> ConsumerOptions {
+    let [flags, selector, priority, more] = digits.map(|digit| digit / 16);
+    ConsumerOptions {
+        selector: pick(selector, &[None, Some("n = 1"), Some("JMSType = 'a'"), Some("n >")])
+            .map(str::to_owned),
+        no_local: flags & 1 == 1,
+        exclusive: flags & 2 == 2,
+        priority: priority % 3,
+        browser: flags & 4 == 4,
+        temporary: flags & 8 == 8,
+        bounded: more & 1 == 1,
+    }
+}
+
+fn headers(digits: [u8; 4]) -> Headers {
+    let [priority, ttl, group, number] = digits.map(|digit| digit / 16);
+    Headers {
+        priority: pick(priority, &[None, Some(0), Some(9), Some(u8::MAX)]),
+        ttl_ms: pick(ttl, &[None, Some(0), Some(1), Some(u64::MAX)]),
+        group: pick(group, &[None, Some("g"), Some("h")]).map(str::to_owned),
+        reply_to: None,
+        properties: [("n".to_owned(), Property::Number((number % 2).into()))].into(),
     }
 }
 
