@@ -138,6 +138,7 @@ impl Core {
                 self.written(connection, unwritten_bytes);
             }
             Input::Lost(connection) => self.lose(connection),
+            Input::HungUp(connection) => self.hang_up(connection),
             Input::Store(event) => {
                 if let Err(halt) = self.hear_store(event) {
                     self.halted = true;

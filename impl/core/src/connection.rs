@@ -29,6 +29,15 @@ pub(crate) struct Connection {
     pub(crate) parking: Parking,
 }
 
+impl Connection {
+    /// Whether its client has hung up, and it keeps messages, memory or a client id from others.
+    pub(crate) fn is_abandoned(&self) -> bool {
+        let is_busy = |it: &Session| !it.consumers.is_empty() || !it.transactions.is_empty();
+        self.parking.has_hung_up
+            && (self.client_id.is_some() || self.sessions.values().any(is_busy))
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Session {
     /// Its open consumers, and the closed ones that still hold messages.
@@ -142,6 +151,10 @@ impl Core {
             self.delete_temporary(id, &address).expect("only its own connection used it");
         }
         self.flow.forget(id);
+    }
+
+    pub(crate) fn hang_up(&mut self, id: ConnectionId) {
+        self.connections.entry(id).and_modify(|open| open.parking.has_hung_up = true);
     }
 
     pub(crate) fn lose(&mut self, id: ConnectionId) {

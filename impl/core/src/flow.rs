@@ -45,6 +45,8 @@ pub(crate) struct Parking {
     stalled: VecDeque<Parked>,
     /// Whether a close waits behind a lane.
     is_closing: bool,
+    /// Whether the client has closed its end, so that a close lies behind what is yet to be read.
+    pub(crate) has_hung_up: bool,
     is_paused: bool,
 }
 
@@ -216,8 +218,9 @@ impl Core {
             WhenFull::FailAfter(timeout) => Some(timeout),
             // A transaction or a closing client may itself hold what fills the space.
             WhenFull::Wait => (self.holds_room(id, request)
-                || self.connections[&id].parking.is_closing)
-                .then_some(self.settings.limits.deadlock_wait_max),
+                || self.connections[&id].parking.is_closing
+                || self.connections[&id].is_abandoned())
+            .then_some(self.settings.limits.deadlock_wait_max),
         };
         if let Some(deadline) = patience.map(|patience| since.saturating_add(patience)) {
             if self.now >= deadline {

@@ -40,6 +40,8 @@ pub enum Input {
     },
     /// A connection broke. It hears nothing more, and all that it was dispatched counts as seen.
     Lost(ConnectionId),
+    /// A client has closed its end, though requests that it made before may still come.
+    HungUp(ConnectionId),
     /// The store has something to say, or temporary space has loaded a payload or failed.
     Store(StoreEvent),
     /// Time has passed.

@@ -39,6 +39,7 @@
 //! | `unsubscribe` | [`Request::Unsubscribe`] |
 //! | `Session.close` | [`Request::CloseSession`] |
 //! | `Connection.close` | [`Request::Disconnect`] with [`Seen::AsReported`] |
+//! | The client closes its end | [`Input::HungUp`] |
 //! | The connection breaks | [`Input::Lost`] |
 //!
 //! A transacted session sends a message, receives it, rolls back, and gets it again:

@@ -191,7 +191,10 @@ impl Sockets {
         }
         let id = ConnectionId(event.token().0 as u64);
         let Some(socket) = self.open.get_mut(&id) else { return };
-        socket.closing |= event.is_read_closed() || event.is_error();
+        if event.is_read_closed() || event.is_error() {
+            socket.closing = true;
+            self.node.hung_up(id, now);
+        }
         if event.is_readable() || socket.closing {
             socket.readable = true;
             self.to_read.insert(id);

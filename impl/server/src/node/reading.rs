@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use refmq_core::Input;
 use refmq_terms::ConnectionId;
 use refmq_wire::stomp::{Decoder, Item};
 
@@ -26,9 +27,15 @@ impl Node {
         self.read_unblocked();
     }
 
+    /// Notes that a client has closed its end or is gone, even if its input is not being read.
+    pub fn hung_up(&mut self, id: ConnectionId, now: Duration) {
+        self.now = now;
+        self.tell(Input::HungUp(id));
+    }
+
     /// Notes that a client has closed its end. Its whole frames still take effect, and are answered.
     pub fn receive_end(&mut self, id: ConnectionId, now: Duration) {
-        self.now = now;
+        self.hung_up(id, now);
         let Some(link) = self.links.get_mut(&id) else { return };
         link.input_ended = true;
         self.read_frames(id);

@@ -2,6 +2,7 @@
 
 use refmq_core::Settings;
 use refmq_server::Limits;
+use refmq_terms::config::WhenFull;
 
 use crate::harness::Harness;
 
@@ -140,6 +141,42 @@ fn an_ack_and_its_receipt_pass_a_blocked_send() {
     let heard = harness.run("producer> ACK|id:1-32|receipt:ack");
     let receipts = heard.iter().filter_map(|line| line.split_once("receipt-id:"));
     assert_eq!(receipts.map(|(_, id)| id).collect::<Vec<_>>(), ["ack||^", "send||^"]);
+}
+
+/// Has a client fill `q` and hang up while it is not being read, in a broker whose producers wait.
+fn hang_up_while_blocked(first_frame: &str) -> Harness {
+    let mut settings = Settings::default();
+    settings.config.usage.when_full = WhenFull::Wait;
+    settings.config.usage.temp_bytes = Some(0);
+    settings.config.policies.default.memory_limit_bytes = Some(1);
+    let mut limits = Limits::default();
+    limits.core.parked_max_bytes = 0;
+    let mut harness = Harness::configured(limits, settings);
+    harness.run("open producer");
+    harness.run(&format!("producer> {first_frame}"));
+    (0..3).for_each(|number| drop(send(&mut harness, "destination:q", number)));
+    let producer = harness.id("producer");
+    assert!(!harness.node.wants_input(producer));
+    harness.run("eof producer");
+    harness.run("open next");
+    harness
+}
+
+#[test]
+fn a_blocked_client_that_hangs_up_gives_back_what_it_holds() {
+    let mut harness = hang_up_while_blocked("SUBSCRIBE|id:1|destination:q|ack:client");
+    harness.run("next> SUBSCRIBE|id:1|destination:q");
+    assert!(harness.run("wait 29999").is_empty());
+    let heard = harness.run("wait 1");
+    assert!(heard.contains(&"producer closed".into()));
+    assert_eq!(numbers(&heard, "next"), [0]);
+}
+
+#[test]
+fn a_blocked_client_that_hangs_up_and_holds_nothing_loses_no_sends() {
+    let mut harness = hang_up_while_blocked("SEND|destination:other");
+    assert!(harness.run("wait 100000").is_empty());
+    assert_eq!(numbers(&harness.run("next> SUBSCRIBE|id:1|destination:q"), "next"), [0, 1, 2]);
 }
 
 #[test]
