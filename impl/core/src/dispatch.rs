@@ -193,7 +193,7 @@ impl Core {
             // Also when it was marked before, for that mark may not be durable yet.
             gate = self.ledger.latest();
         }
-        let first_of_group = self.note_group(key, &message);
+        let first_of_group = self.note_group(key, rank, &message);
         let (sequence, redeliveries) = (entry.message, entry.redeliveries);
         let delivery = Delivery { consumer: id, sequence, redeliveries, first_of_group, message };
         self.post(connection, gate, Event::Deliver(delivery));

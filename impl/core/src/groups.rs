@@ -4,12 +4,29 @@ use std::collections::BTreeMap;
 
 use refmq_terms::ConsumerId;
 
-use crate::{Core, Field, Message, backlog::BacklogKey, entry::Entry};
+use crate::{
+    Core, Field, Message,
+    backlog::BacklogKey,
+    entry::{Entry, Rank},
+};
 
 struct Group {
     owner: ConsumerId,
     /// The turn of its last delivery, unless its owner has had none.
     delivered_at: Option<u64>,
+    /// The first and the last of its entries that others have passed over for the owner's sake.
+    passed: Option<(Rank, Rank)>,
+}
+
+impl Group {
+    /// Whether a consumer may have the entry of this rank. If not, it will pass over that.
+    fn allows(&mut self, id: ConsumerId, rank: Rank) -> bool {
+        if self.owner != id {
+            let (first, last) = self.passed.unwrap_or((rank, rank));
+            self.passed = Some((first.min(rank), last.max(rank)));
+        }
+        self.owner == id
+    }
 }
 
 #[derive(Default)]
@@ -72,10 +89,11 @@ impl Core {
     ) -> bool {
         let Some((name, _)) = message.group() else { return true };
         let backlog = &mut self.backlogs[key];
+        let rank = backlog.entries.rank(entry.message);
         if let Some(owner) = backlog.line.exclusive_owner() {
             return owner == id;
-        } else if let Some(group) = backlog.groups.all.get(name) {
-            return group.owner == id;
+        } else if let Some(group) = backlog.groups.all.get_mut(name) {
+            return group.allows(id, rank);
         } else if backlog.groups.all.len() >= self.settings.limits.groups_max.max(1) {
             backlog.groups.forget_oldest();
             backlog.line.rewind();
@@ -88,14 +106,16 @@ impl Core {
         };
         let peers = [id].into_iter().chain(backlog.line.peers().filter(can_take));
         let owner = peers.min_by_key(|&other| backlog.groups.count(other)).unwrap_or(id);
-        backlog.groups.all.insert(name.into(), Group { owner, delivered_at: None });
+        let mut group = Group { owner, delivered_at: None, passed: None };
+        let is_allowed = group.allows(id, rank);
+        backlog.groups.all.insert(name.into(), group);
         *backlog.groups.counts.entry(owner).or_default() += 1;
         backlog.line.rouse();
-        owner == id
+        is_allowed
     }
 
     /// Notes a delivery, and says whether it is its group's first to this owner.
-    pub(crate) fn note_group(&mut self, key: BacklogKey, message: &Message) -> bool {
+    pub(crate) fn note_group(&mut self, key: BacklogKey, rank: Rank, message: &Message) -> bool {
         let backlog = &mut self.backlogs[key];
         if backlog.groups.all.is_empty() {
             return false;
@@ -105,11 +125,13 @@ impl Core {
         let is_first = group.delivered_at.replace(self.turns).is_none();
         if is_last {
             backlog.groups.counts.entry(group.owner).and_modify(|count| *count -= 1);
-            backlog.groups.all.remove(name);
-            // The others have passed over what follows it in the group. Its owner has not.
-            if !backlog.entries.is_empty() {
-                backlog.line.rewind();
+            // What is left of the group follows this entry, or the owner did not select it.
+            if let Some((first, last)) = group.passed
+                && (last > rank || self.consumers[&group.owner].filter.selector.is_some())
+            {
+                backlog.line.rewind_to(first);
             }
+            backlog.groups.all.remove(name);
         }
         is_first
     }

@@ -212,9 +212,16 @@ impl Line {
 
     /// Makes every consumer look at every entry again.
     pub(crate) fn rewind(&mut self) {
-        while let Some(id) = self.scanners.pop_first() {
-            let tap = self.tap(id);
-            (tap.cursor, tap.revisits) = Default::default();
+        self.rewind_to(Rank::default());
+        self.scanners.clear();
+    }
+
+    /// Makes every consumer look again at the entries from this rank on.
+    pub(crate) fn rewind_to(&mut self, rank: Rank) {
+        for id in &self.scanners {
+            let tap = self.taps.get_mut(id).expect("a scanner is attached");
+            tap.cursor = tap.cursor.min(rank);
+            tap.revisits.split_off(&rank);
         }
         self.rouse();
     }
