@@ -1,5 +1,7 @@
 //! Which messages a consumer or a subscription wants, and what its selector sees of them.
 
+use std::cell::OnceCell;
+
 use refmq_selector::{Mode, ParseError, Selector, Value as Seen};
 
 use crate::{Field, Message, Value, entry::Entry};
@@ -27,18 +29,36 @@ impl Filter {
 
     /// Whether it selects a message that is being sent.
     pub(crate) fn selects(&self, message: &Message) -> bool {
-        self.selector.as_ref().is_none_or(|it| it.matches(|name| look_up(message, 0, name)))
+        self.selects_as(message, None)
     }
 
     /// Whether it selects a queued message, which has a delivery count and an id.
     pub(crate) fn selects_entry(&self, message: &Message, entry: &Entry, id_prefix: &str) -> bool {
+        self.selects_as(message, Some((entry, id_prefix)))
+    }
+
+    fn selects_as(&self, message: &Message, queued: Option<(&Entry, &str)>) -> bool {
         let Some(selector) = &self.selector else { return true };
-        let id = std::cell::OnceCell::new();
-        selector.matches(|name| match name {
-            "JMSMessageID" => {
-                Some(Seen::Text(id.get_or_init(|| format!("{id_prefix}{}", entry.message))))
-            }
-            _ => look_up(message, entry.redeliveries, name),
+        let [id, destination, reply_to]: [OnceCell<String>; 3] = Default::default();
+        selector.matches(|name| {
+            Some(Seen::Text(match name {
+                "JMSMessageID" => {
+                    let (entry, id_prefix) = queued?;
+                    id.get_or_init(|| format!("{id_prefix}{}", entry.message))
+                }
+                "JMSDestination" => destination.get_or_init(|| {
+                    let original = message.fields().find_map(|field| match field {
+                        Field::OriginalDestination(to) => Some(to),
+                        _ => None,
+                    });
+                    original.unwrap_or(message.head().destination).to_string()
+                }),
+                "JMSReplyTo" => message.fields().find_map(|field| match field {
+                    Field::ReplyTo(to) => Some(reply_to.get_or_init(|| to.to_string())),
+                    _ => None,
+                })?,
+                _ => return look_up(message, queued.map_or(0, |it| it.0.redeliveries), name),
+            }))
         })
     }
 }

@@ -43,13 +43,13 @@ impl Addresses {
         } else if text.contains('?') {
             return Err(Fault::unsupported("destination options", text));
         }
-        let members =
-            text.split(',').map(|one| Ok(self.read_one(header, one.trim())?.get().to_string()));
+        let members = text.split(',').map(|one| Ok(self.read_one(header, one)?.get().to_string()));
         let members = members.collect::<Result<Vec<_>, Fault>>()?;
         Ok(Named::Built(Address::Queue(&members.join(",")).into()))
     }
 
     fn read_one<'a>(&mut self, header: &'static str, text: &'a str) -> Result<Named<'a>, Fault> {
+        let text = text.trim();
         let address = if let Some(name) = text.strip_prefix("/queue/") {
             Address::Queue(name)
         } else if let Some(name) = text.strip_prefix("/topic/") {

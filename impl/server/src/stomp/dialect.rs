@@ -63,12 +63,14 @@ pub(super) fn message(
     builder.clear();
     let mut names = SmallVec::<[Cow<'_, str>; 16]>::new();
     for header in frame.headers() {
-        let (name, value) = (header.name(), header.value());
+        let (name, value) = in_stomp_terms(header.name(), header.value());
         // Only the first of a repeated header counts.
         let order = |seen: &Cow<'_, str>| seen.len().cmp(&name.len()).then_with(|| seen.cmp(&name));
         let Err(place) = names.binary_search_by(order) else { continue };
         if name == "reply-to" {
-            builder.field(Field::ReplyTo(addresses.read("reply-to", &value)?.get()));
+            if !value.is_empty() {
+                builder.field(Field::ReplyTo(addresses.read("reply-to", &value)?.get()));
+            }
         } else if name == GROUP {
             let sequence =
                 frame.header(GROUP_SEQUENCE).map(|text| number(GROUP_SEQUENCE, "a number", &text));
@@ -79,6 +81,23 @@ pub(super) fn message(
         names.insert(place, name);
     }
     Ok(builder.build(&head, frame.body()))
+}
+
+/// ActiveMQ also takes a message's own headers under their JMS names.
+fn in_stomp_terms<'a>(name: Cow<'a, str>, value: Cow<'a, str>) -> (Cow<'a, str>, Cow<'a, str>) {
+    let (name, value) = match (&*name, &*value) {
+        ("JMSCorrelationID", _) => ("correlation-id", value),
+        ("JMSDeliveryMode", "PERSISTENT" | "2") => ("persistent", "true".into()),
+        ("JMSDeliveryMode", "NON_PERSISTENT" | "1") => ("persistent", "false".into()),
+        ("JMSDeliveryMode", _) => ("persistent", value),
+        ("JMSExpiration", _) => ("expires", value),
+        ("JMSPriority", _) => ("priority", value),
+        ("JMSReplyTo", _) => ("reply-to", value),
+        ("JMSTimestamp", _) => ("timestamp", value),
+        ("JMSType", _) => ("type", value),
+        _ => return (name, value),
+    };
+    (name.into(), value)
 }
 
 /// Reads one header of a SEND frame into the head, or as a field.
