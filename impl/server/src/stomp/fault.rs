@@ -52,6 +52,12 @@ pub(super) fn quote(text: &str) -> String {
     text.chars().take(QUOTE_MAX_CHARS).collect()
 }
 
+/// The first word of a command. The rest of its line may be headers, with a password among them.
+pub(super) fn quote_command(line: &str) -> String {
+    let end = line.find(|c: char| c.is_whitespace() || c == ':');
+    end.map_or_else(|| quote(line), |end| quote(&line[..end]) + "...")
+}
+
 impl Fault {
     pub(super) fn invalid(name: &'static str, expected: &'static str, value: &str) -> Self {
         Self::InvalidHeader { name, expected, value: quote(value) }

@@ -18,7 +18,7 @@ use super::{
     Fault,
     addresses::Addresses,
     dialect::{self, required},
-    fault::quote,
+    fault::{quote, quote_command},
 };
 
 /// A STOMP connection is one session of the core.
@@ -167,7 +167,7 @@ impl Session {
         let command = frame.command();
         match (self.phase, command) {
             (Phase::AwaitingConnect, "CONNECT" | "STOMP") => return self.connect(frame, context),
-            (Phase::AwaitingConnect, _) => return Err(Fault::NotConnected(quote(command))),
+            (Phase::AwaitingConnect, _) => return Err(Fault::NotConnected(quote_command(command))),
             (_, "SEND") => {}
             _ if self.version == Version::V1_0 || frame.body().trim_ascii().is_empty() => {}
             _ => return Err(Fault::UnexpectedBody),
@@ -195,7 +195,7 @@ impl Session {
                 Request::Disconnect(Seen::Unknown)
             }
             "CONNECT" | "STOMP" => return Err(Fault::AlreadyConnected),
-            _ => return Err(Fault::UnknownCommand(quote(command), self.version)),
+            _ => return Err(Fault::UnknownCommand(quote_command(command), self.version)),
         };
         let op = (pending.receipt.is_some() || pending.forget.is_some()).then(|| {
             self.pending_bytes += pending.size_bytes();
