@@ -133,6 +133,9 @@ fn forwards(element: &Element) -> Vec<Forward> {
     } else {
         (named(element), None)
     };
+    if destinations.iter().any(|destination| wildcard::is_wildcard(&destination.name)) {
+        element.mark.set(Mark::Refused("is a wildcard, and refmq forwards only to plain names"));
+    }
     let forward = |destination| Forward { destination, selector: selector.map(str::to_owned) };
     destinations.into_iter().map(forward).collect()
 }

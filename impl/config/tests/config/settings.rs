@@ -120,6 +120,23 @@ fn a_doubtful_name_warns_in_check_and_stops_serve() {
 }
 
 #[test]
+fn forwarding_to_a_wildcard_is_refused() {
+    for (target, is_refused) in [
+        (r#"queue physicalName="out.*""#, true),
+        (r#"filteredDestination selector="n = 1" topic="a, b.>""#, true),
+        (r#"queue physicalName="out*""#, false),
+    ] {
+        let text = xml(&format!(
+            r#"<broker><destinationInterceptors><virtualDestinationInterceptor><virtualDestinations>
+              <compositeQueue name="in.*"><forwardTo><{target}/></forwardTo></compositeQueue>
+            </virtualDestinations></virtualDestinationInterceptor></destinationInterceptors></broker>"#
+        ));
+        let rule = load(&text).err().map(|refusal| refusal.0[0].rule);
+        assert_eq!(rule, is_refused.then_some(Rule::Unsupported), "{target}");
+    }
+}
+
+#[test]
 fn activemqs_own_store_is_refused() {
     for (file, foreign) in [
         ("db.data", true),
