@@ -46,6 +46,7 @@ const ODDITIES: &[(&str, Fault)] = &[
     ("has a clock that is an hour ahead", fault!(p, f:
         f.is("SEND") => f.edit("expires", |it| shifted(it, -HOUR_MS)),
         f.is("MESSAGE") => f.edit("timestamp", |it| shifted(it, HOUR_MS)))),
+    ("keeps its clock to itself", |_, f| f.remove("timestamp")),
     ("gives all groups to one consumer", |_, f| f.edit("JMSXGroupID", |_| "all".into())),
     ("gives a client id to its newest connection", fault!(p, f:
         f.is("CONNECT") => if let Some(holder) = p.holder(f) { p.hang_up(holder) })),

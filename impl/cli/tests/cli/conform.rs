@@ -151,6 +151,8 @@ fn a_time_to_live_of_zero_and_a_blank_selector_ask_for_nothing() {
 [[scenario]]
 name = "nothing"
 steps = [
+    { do = "subscribe", consumer = "clock", from = "queue://b", ack = "individual" },
+    { do = "flush", session = "p", consumer = "clock" },
     { do = "send", session = "p", to = "queue://a", headers = { ttl_ms = 0 } },
     { do = "sleep", ms = 20 },
     { do = "subscribe", consumer = "a", from = "queue://a", ack = "individual", options = { selector = " " } },

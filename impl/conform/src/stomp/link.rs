@@ -34,8 +34,8 @@ pub struct StompLink<'a> {
     broker_time: Option<(u64, Duration)>,
     network: Box<dyn Network + 'a>,
     connections: BTreeMap<SessionId, Connection>,
-    /// Requests that need no frame in this dialect.
-    granted: Vec<OpId>,
+    /// The outcomes of requests that took no frame.
+    unsent: Vec<Observation>,
     /// Connections that this side has ended, and when to stop waiting for the broker to follow.
     ending: BTreeMap<Socket, Duration>,
 }
@@ -72,8 +72,8 @@ struct Opening {
 impl<'a> StompLink<'a> {
     pub fn new(target: &'a StompTarget, space: &str, seed: u64) -> Self {
         let (network, names) = (target.dialer.network(seed), Names::new(&target.profile, space));
-        let (broker_time, connections, granted, ending) = Default::default();
-        Self { target, names, broker_time, network, connections, granted, ending }
+        let (broker_time, connections, unsent, ending) = Default::default();
+        Self { target, names, broker_time, network, connections, unsent, ending }
     }
 
     fn open(&mut self, session: SessionId, durable: Option<String>) {
@@ -257,8 +257,8 @@ impl Link for StompLink<'_> {
 
     fn poll(&mut self, wait: Duration, _wanted: &[ConsumerId], out: &mut Vec<Observation>) {
         self.dial(out);
-        let wait = if self.granted.is_empty() { wait } else { Duration::ZERO };
-        out.extend(self.granted.drain(..).map(Observation::Ok));
+        let wait = if self.unsent.is_empty() { wait } else { Duration::ZERO };
+        out.append(&mut self.unsent);
         let mut events = Vec::new();
         self.network.poll(wait, &mut events);
         for event in events {

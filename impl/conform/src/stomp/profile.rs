@@ -155,6 +155,11 @@ impl Profile {
         headers.map(|(name, template)| (name.as_str(), fill(template))).collect()
     }
 
+    pub(super) fn expires_by_deadline(&self) -> bool {
+        let headers = self.options.get(&Extra::Expiry);
+        headers.is_some_and(|headers| headers.values().any(|it| it.contains("{deadline}")))
+    }
+
     /// The shipped profile for a broker with this `server` header.
     pub(super) fn recognise(server: Option<&str>) -> Self {
         let mut profiles: Vec<_> = Self::shipped().collect();

@@ -1,7 +1,5 @@
 //! Each request as STOMP frames, in the broker's dialect.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use refmq_terms::{
     AckMode, ConsumerId, Destination, OpId, SessionId, TxId,
     history::{Ack, Subscribe},
@@ -13,7 +11,7 @@ use super::{Connection, Names, StompLink};
 use crate::{
     capabilities, label,
     stomp::{Profile, profile::filled},
-    target::{Request, Tag},
+    target::{Breakage, Observation, Request, Tag},
 };
 
 type Headers<'a> = Vec<(&'a str, String)>;
@@ -48,22 +46,27 @@ impl StompLink<'_> {
                 connection
                     .subscriptions
                     .insert(self.names.own_temporary(&subscribe.from), subscribe.consumer);
-                return self.granted.push(subscribe.op);
+                return self.unsent.push(Observation::Ok(subscribe.op));
             }
+        }
+        // A deadline by this machine's clock could pass early or late, through no fault of the broker's.
+        if let Request::Send(send, _) = request
+            && send.headers.as_ref().is_some_and(|headers| headers.ttl_ms > Some(0))
+            && self.broker_time.is_none()
+            && self.target.profile.expires_by_deadline()
+        {
+            self.end(session);
+            let reason = "no message has told the broker's clock".to_owned();
+            return self.unsent.push(Observation::Broken(session, Breakage::Lost(reason)));
         }
         match op {
             Some(op) => drop(connection.unanswered.insert(op, request.feature())),
             None => connection.unconfirmed = connection.unconfirmed.max(request.feature()),
         }
         let (profile, version) = (&self.target.profile, self.target.version);
-        let broker_time_ms = match self.broker_time {
-            Some((stamp_ms, seen)) => {
-                stamp_ms.saturating_add((self.network.now() - seen).as_millis() as u64)
-            }
-            None => {
-                SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
-            }
-        };
+        let broker_time_ms = self.broker_time.map_or(0, |(stamp_ms, seen)| {
+            stamp_ms.saturating_add((self.network.now() - seen).as_millis() as u64)
+        });
         let (names, bytes) = (&self.names, Vec::new());
         let mut frames = Frames { connection, profile, names, broker_time_ms, version, bytes };
         frames.request(request, op);
