@@ -81,17 +81,7 @@ defects! {
 
 mod steps {
     use super::*;
-
-    /// Defines steps that take the model's step, and spoil its result for one kind of action.
-    macro_rules! after {
-        ($(fn $name:ident($scope:pat, $before:pat, $action:pat, $next:ident) $body:block)*) => {$(
-            pub fn $name(scope: &Scope, state: &State, action: Action) -> Option<State> {
-                let mut next = step(scope, state, action)?;
-                if let ($scope, $before, $action, $next) = (scope, state, action, &mut next) $body
-                Some(next)
-            }
-        )*};
-    }
+    use crate::spoil::{after, misreading};
 
     after! {
         fn lost_connection_drops_the_buffer(scope, before, Fail(Fault::Lose(session)), next) {
@@ -186,9 +176,9 @@ mod steps {
         }
     }
 
-    pub fn prefetch_is_off_by_one(scope: &Scope, state: &State, action: Action) -> Option<State> {
-        let mut scope = scope.clone();
-        scope.consumers.iter_mut().for_each(|it| it.prefetch += 1);
-        step(&scope, state, action)
+    misreading! {
+        fn prefetch_is_off_by_one(scope) {
+            scope.consumers.iter_mut().for_each(|it| it.prefetch += 1);
+        }
     }
 }

@@ -2,9 +2,13 @@
 
 mod checker;
 mod defects;
+mod delivery;
+mod flow;
 mod refinement;
 mod scenarios;
 mod scopes;
+mod spoil;
+mod studies;
 mod walks;
 
 use refmq_oracle::{Judgement, Oracle, Rule};

@@ -5,6 +5,9 @@
 //! the model can be told as a story, a history or a scenario, and [`refines`] decides whether the
 //! model allows the history of a real run.
 //!
+//! [`flow`] and [`delivery`] are smaller models beside it. A [`Study`] readies one of their scopes
+//! for the same checker.
+//!
 //! ```
 //! use refmq_model::{Broker, Checker, Verdict, scopes};
 //!
@@ -16,6 +19,8 @@ mod action;
 mod broker;
 mod checker;
 mod cover;
+pub mod delivery;
+pub mod flow;
 mod history;
 mod ledger;
 mod properties;
@@ -27,6 +32,7 @@ mod set;
 mod state;
 mod step;
 mod story;
+mod study;
 
 pub use action::{Action, Fault, Move, Request, Settle};
 pub use broker::{Broker, Node, StepFn};
@@ -39,3 +45,4 @@ pub use scope::{ConsumerSpec, MessageSpec, Scope, Source, Verb};
 pub use set::Set;
 pub use state::{Consumer, Life, State, Subscription};
 pub use step::step;
+pub use study::{Invariant, Point, Step, Study, Subject};

@@ -29,6 +29,11 @@ impl Set {
         self.0 == 0
     }
 
+    /// How many messages it has.
+    pub fn len(self) -> usize {
+        self.0.count_ones() as usize
+    }
+
     /// Whether `other` has all that it has.
     pub fn within(self, other: Self) -> bool {
         (self - other).is_empty()

@@ -1,23 +1,18 @@
 //! A path in words. Sessions, consumers and messages have the numbers that they have in a history.
 
-use std::fmt::Write;
-
 use refmq_terms::DestinationKind;
 
-use crate::{Action, Broker, Counterexample, Fault, Move, PROPERTIES, Request, Scope, Source};
+use crate::{
+    Action, Broker, Counterexample, Fault, Move, PROPERTIES, Request, Scope, Source, study::tell,
+};
 
 impl Broker {
     /// Tells a counterexample as the property that fails and one numbered line for each move.
     pub fn story(&self, counterexample: &Counterexample<Move>) -> String {
         let Counterexample { property, path, .. } = counterexample;
-        let mut story = format!("{property} fails in the scope {}.\n", self.scope().name);
-        for known in PROPERTIES.iter().filter(|it| it.name == *property) {
-            _ = writeln!(story, "It says: {}", known.statement);
-        }
-        for (number, &next) in (1..).zip(path) {
-            _ = writeln!(story, "{number:3}. {}", sentence(self.scope(), next));
-        }
-        story
+        let statement = PROPERTIES.iter().find(|it| it.name == *property).map(|it| it.statement);
+        let sentences = path.iter().map(|&next| sentence(self.scope(), next));
+        tell(property, self.scope().name, statement, sentences)
     }
 }
 
