@@ -19,7 +19,7 @@ fuzz_target!(|input: (u16, &[u8])| {
     let choices: &[Choice] = bytes.as_chunks().0;
     let choices = &choices[..choices.len().min(STEPS_MAX)];
     let scenario = match seed.to_le_bytes() {
-        [setup, 128..] => options::scenario(setup, choices),
+        [setup, 128..=255] => options::scenario(setup, choices),
         _ => operations::scenario(choices),
     };
     if let Err(findings) = check(&DirectTarget, &scenario, seed.into()) {

@@ -47,9 +47,11 @@ pub struct Run {
     pub refused: Option<Refused>,
     /// Whether the broker stopped answering.
     pub gave_up: bool,
+    /// The durable subscriptions that it left on the broker, each with its topic.
+    pub durables: Vec<(String, Destination)>,
 }
 
-/// Takes the scenario's steps, drains every destination, and deletes the durable subscriptions.
+/// Takes the scenario's steps, and drains every destination.
 ///
 /// A step that cannot apply, such as an ack by a consumer that has ended, is skipped. So any list
 /// of steps is a valid scenario.
@@ -87,7 +89,13 @@ pub fn run_scenario(link: &mut dyn Link, scenario: &Scenario, space: &str, seed:
         let reason = format!("gave up waiting for {waiting_for}{}", cause.unwrap_or_default());
         runner.record(Event::GaveUp(reason));
     }
-    Run { events: runner.recorder.events, refused: runner.refused, gave_up: outcome.is_err() }
+    let durables = runner.durables.into_iter().map(|(name, source)| (name, source.from)).collect();
+    Run {
+        events: runner.recorder.events,
+        refused: runner.refused,
+        gave_up: outcome.is_err(),
+        durables,
+    }
 }
 
 /// The run cannot go on for want of this.

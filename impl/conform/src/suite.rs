@@ -1,12 +1,14 @@
 //! A whole run: which scenarios, on which targets, side by side, into one history.
 
 mod jobs;
+mod leftovers;
 mod setbacks;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     io,
     sync::{
+        Mutex,
         atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
         mpsc,
     },
@@ -27,7 +29,7 @@ use crate::{
 };
 
 /// How many scenarios run at once. They spend most of their time waiting.
-const WORKERS: usize = 8;
+const WORKERS: usize = 16;
 
 /// What to run.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,6 +79,7 @@ pub struct Suite<'a> {
     /// The start of every name that the run uses on a broker.
     prefix: String,
     spaces: AtomicUsize,
+    leftovers: Mutex<Vec<leftovers::Leftover<'a>>>,
     /// Set once a broker has stopped answering.
     stopped: AtomicBool,
 }
@@ -126,8 +129,8 @@ impl<'a> Suite<'a> {
             rules = Rule::ALL.to_vec();
         }
         let prefix = format!("refmq.{:012x}", Pcg64Mcg::from_os_rng().random::<u64>() >> 16);
-        let (spaces, stopped) = Default::default();
-        Ok(Self { options, jobs, rules, supported, prefix, spaces, stopped })
+        let (spaces, leftovers, stopped) = Default::default();
+        Ok(Self { options, jobs, rules, supported, prefix, spaces, leftovers, stopped })
     }
 
     /// Runs it, and has the rules judge its history.
@@ -161,6 +164,10 @@ impl<'a> Suite<'a> {
                 done += 1;
                 observer.scenario_ended(&events, done, planned).map_err(Error::Write)
             })?;
+            let left = std::mem::take(&mut *self.leftovers.lock().expect("no worker panics"));
+            if !self.stopped.load(SeqCst) {
+                leftovers::delete(&left);
+            }
             if jobs.iter().any(|job| matches!(job.work, Work::Random(_))) {
                 jobs.retain(|job| matches!(job.work, Work::Random(_)));
             }
@@ -181,7 +188,7 @@ impl<'a> Suite<'a> {
     /// Runs the jobs side by side, and hands their histories over in order.
     fn run_all(
         &self,
-        jobs: &[&Job],
+        jobs: &[&Job<'a>],
         seed: u64,
         mut take: impl FnMut(&Job, Vec<Event>) -> Result<(), Error>,
     ) -> Result<(), Error> {
@@ -212,7 +219,7 @@ impl<'a> Suite<'a> {
         })
     }
 
-    fn run_job(&self, job: &Job, seed: u64) -> Vec<Event> {
+    fn run_job(&self, job: &Job<'a>, seed: u64) -> Vec<Event> {
         let mut events = Vec::new();
         let mut refusals = setbacks::Refusals::default();
         loop {
@@ -237,7 +244,7 @@ impl<'a> Suite<'a> {
         }
     }
 
-    fn attempt(&self, job: &Job, seed: u64, repeat: u64) -> Run {
+    fn attempt(&self, job: &Job<'a>, seed: u64, repeat: u64) -> Run {
         let salt = crc32c::crc32c(format!("{} {}", job.name, job.number).as_bytes());
         let seed = Pcg64Mcg::seed_from_u64(seed).random::<u64>() ^ u64::from(salt) ^ (repeat << 32);
         let run = match &job.work {
@@ -249,9 +256,18 @@ impl<'a> Suite<'a> {
         run.expect("only jobs that their target can run are planned")
     }
 
-    fn play(&self, target: &dyn Target, scenario: &Scenario, seed: u64) -> Run {
+    fn play(&self, target: &'a dyn Target, scenario: &Scenario, seed: u64) -> Run {
         let space = self.space();
-        run_scenario(&mut *target.link(&space, seed), scenario, &space, seed)
+        let run = run_scenario(&mut *target.link(&space, seed), scenario, &space, seed);
+        let left = run.durables.iter().cloned();
+        let left = left.map(|(durable, topic)| leftovers::Leftover {
+            target,
+            space: space.clone(),
+            durable,
+            topic,
+        });
+        self.leftovers.lock().expect("no worker panics").extend(left);
+        run
     }
 
     fn space(&self) -> String {

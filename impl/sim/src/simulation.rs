@@ -99,7 +99,10 @@ impl<'a> Runs<'a> {
         let endpoint = SocketAddr::from((Ipv4Addr::LOCALHOST, 0)).into();
         let target = StompTarget::over(Box::new(world.clone()), endpoint, None)?;
         let mut written = scenarios::written();
-        written.retain(|scenario| target.capabilities().allow(scenario));
+        // A consumer whose connection is backed up has no room, and a history cannot show that.
+        let mut can = target.capabilities();
+        can.extras = can.extras.without(refmq_conform::target::Extra::ConsumerPriority);
+        written.retain(|scenario| can.allow(scenario));
         let mut oracle = Oracle::new();
         // A history file begins with its header.
         oracle.skip_line();

@@ -60,11 +60,7 @@ impl Runner<'_> {
                 return Err(Stall("a drain that the broker does not interrupt"));
             }
         }
-        self.close_all()?;
-        while let Some(durable) = self.durables.keys().next().cloned() {
-            self.unsubscribe(&durable)?;
-        }
-        Ok(())
+        self.close_all()
     }
 
     /// A new consumer for each queue and durable subscription, each on a session of its own.

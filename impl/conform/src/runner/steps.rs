@@ -218,7 +218,7 @@ impl Runner<'_> {
         self.await_answers(session, 0)
     }
 
-    pub(super) fn unsubscribe(&mut self, durable: &str) -> Result<(), Stall> {
+    fn unsubscribe(&mut self, durable: &str) -> Result<(), Stall> {
         let Some(Source { from: topic, .. }) = self.durables.remove(durable) else { return Ok(()) };
         self.close(self.owner(durable).as_slice())?;
         let session = self.open(Some(durable));

@@ -57,7 +57,6 @@ impl Refusals {
 
 /// Whether the broker still lets a client in, and takes or refuses its first request.
 pub fn is_alive(link: &mut dyn Link) -> bool {
-    const POLL_MAX: Duration = Duration::from_millis(20);
     let session = SessionId(1);
     link.perform(Request::Open(Open { session, ..Open::default() }, None));
     link.perform(Request::Subscribe(Subscribe {
@@ -70,10 +69,16 @@ pub fn is_alive(link: &mut dyn Link) -> bool {
         prefetch: None,
         options: None,
     }));
+    !matches!(first_answer(link, session)[..], [] | [Observation::Broken(_, Breakage::Lost(_)), ..])
+}
+
+/// Waits for the broker to say anything, and then cuts the session.
+pub fn first_answer(link: &mut dyn Link, session: SessionId) -> Vec<Observation> {
+    const POLL_MAX: Duration = Duration::from_millis(20);
     let (deadline, mut heard) = (link.now() + PATIENCE, Vec::new());
     while heard.is_empty() && link.now() < deadline {
         link.poll(POLL_MAX, &[], &mut heard);
     }
     link.perform(Request::Cut(session));
-    !matches!(heard[..], [] | [Observation::Broken(_, Breakage::Lost(_)), ..])
+    heard
 }

@@ -76,7 +76,7 @@ impl<'a> Conversation<'a> {
         if let Err(Stalled(reason)) = outcome {
             self.recorder.record(self.network.now(), Event::GaveUp(reason));
         }
-        Run { events: self.recorder.events, refused: None, gave_up }
+        Run { events: self.recorder.events, gave_up, ..Run::default() }
     }
 
     fn is_flooded(&self) -> bool {
