@@ -203,6 +203,8 @@ fuzz_target!(|rounds: Vec<(bool, Act<'_>)>| {
             assert_eq!(decode([&*bytes].into_iter(), version), decode(bytes.chunks(size), version));
         }
         let (client, chunks) = (usize::from(*client), bytes.chunks(size).collect::<Vec<_>>());
-        assert_eq!(whole.play(client, act, &[&bytes]), split.play(client, act, &chunks));
+        // A read of no bytes is the end of a stream, and no sign of life.
+        let at_once: Vec<_> = bytes.chunks(usize::MAX).collect();
+        assert_eq!(whole.play(client, act, &at_once), split.play(client, act, &chunks));
     }
 });

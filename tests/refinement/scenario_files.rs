@@ -36,9 +36,13 @@ fn a_byte_order_mark_is_honoured() {
 fn no_name_can_leave_the_prefix_of_the_run() {
     for name in ["a,orders", "*", ">", "a.#", "a?consumer.exclusive=true", "../a", "a..b", "a b"] {
         let subscribe = "do = 'subscribe', consumer = 'c', ack = 'auto'";
+        // A subscription to topics may have a wildcard as a whole segment, behind the prefix.
+        let topic = if matches!(name, "*" | ">") { format!("a{name}") } else { name.to_owned() };
         for text in [
             send(&format!("to = 'queue://{name}'")),
-            file("name = 'a'", &format!("{subscribe}, from = 'topic://{name}'")),
+            send(&format!("to = 'topic://{name}'")),
+            file("name = 'a'", &format!("{subscribe}, from = 'queue://{name}'")),
+            file("name = 'a'", &format!("{subscribe}, from = 'topic://{topic}'")),
             file("name = 'a'", &format!("{subscribe}, from = 'topic://t', durable = '{name}'")),
             file(&format!("name = '{name}'"), "do = 'crash'"),
         ] {
