@@ -70,6 +70,7 @@ pub fn run_scenario(link: &mut dyn Link, scenario: &Scenario, space: &str, seed:
         pending: BTreeMap::new(),
         destinations: BTreeMap::new(),
         without_backlog: BTreeSet::new(),
+        unannounced: BTreeMap::new(),
         durables: BTreeMap::new(),
         uses_selectors: false,
         uses_priority: false,
@@ -119,6 +120,8 @@ struct Runner<'a> {
     destinations: BTreeMap<Destination, [bool; 2]>,
     /// The queues that a new consumer cannot drain: composite and temporary ones.
     without_backlog: BTreeSet<Destination>,
+    /// The temporary queues that nobody can address yet, each with the requests that name it.
+    unannounced: BTreeMap<Destination, BTreeSet<MessageId>>,
     durables: BTreeMap<String, Source>,
     uses_selectors: bool,
     uses_priority: bool,
@@ -302,6 +305,7 @@ impl Runner<'_> {
         let Some(consumer) = self.consumers.get_mut(&id) else { return };
         let message = label::read(self.space, label.as_deref(), &body)
             .unwrap_or_else(|| MessageId(next(&mut self.ids.message)));
+        self.unannounced.retain(|_, requests| !requests.contains(&message));
         let marker = self.markers.get(&message);
         match marker {
             Some(&persistent) => {

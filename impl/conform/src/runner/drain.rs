@@ -38,7 +38,8 @@ impl Runner<'_> {
         }
         self.wait(HOPE * 2, &[], |runner| runner.link.cuts_noticed());
         // What is due to these consumers ends with them.
-        let open = || self.consumers.iter().filter(|(_, consumer)| consumer.open);
+        let reachable = |it: &Consumer| it.open && !self.unannounced.contains_key(&it.source.from);
+        let open = || self.consumers.iter().filter(|(_, consumer)| reachable(consumer));
         let particular = |it: &Consumer| {
             it.mode == AckMode::Presettled
                 || it.source.has(|it| it.selector.is_some() || it.temporary)

@@ -29,6 +29,7 @@ impl Runner<'_> {
         let Some(options) = &mut source.options else { return };
         if options.temporary {
             self.without_backlog.insert(source.from.clone());
+            self.unannounced.entry(source.from.clone()).or_default();
         }
         options.selector.take_if(|selector| selector.trim().is_empty());
         if let Some(selector) = &mut options.selector {

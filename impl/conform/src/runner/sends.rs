@@ -14,6 +14,9 @@ const WINDOW: usize = 200;
 
 impl Runner<'_> {
     pub(super) fn send_step(&mut self, step: &scenario::Send) -> Result<(), Stall> {
+        if self.unannounced.contains_key(&step.to) {
+            return Ok(());
+        }
         let session = self.session(&step.session, None);
         self.destinations.entry(step.to.clone()).or_default()[usize::from(step.persistent)] = true;
         for _ in 0..step.count {
@@ -44,6 +47,10 @@ impl Runner<'_> {
         }
         let (to, checksum) = (step.to.clone(), label::checksum(&body));
         let headers = step.headers.clone();
+        let reply_to = headers.as_ref().and_then(|it| it.reply_to.as_ref());
+        if let Some(requests) = reply_to.and_then(|queue| self.unannounced.get_mut(queue)) {
+            requests.insert(message);
+        }
         self.uses_priority |= headers.as_ref().is_some_and(|it| it.priority.is_some());
         let send =
             history::Send { op, session, message, to, checksum, persistent, tx, marker, headers };

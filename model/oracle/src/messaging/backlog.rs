@@ -33,6 +33,8 @@ pub struct Backlog {
     /// The last first delivery of each message group.
     pub groups: FxHashMap<String, (MessageId, Sighting)>,
     pub copies_added: u64,
+    /// Whether a consumer has been confirmed on it. Until then a virtual topic need not feed it.
+    pub has_had_consumer: bool,
     /// Whether it is known to exist, so that a message sent now is owed to it.
     pub certain: bool,
     /// Whether a consumer overlaps the last request to delete it, and may have made it anew.
@@ -216,6 +218,7 @@ impl Backlogs {
             ranked: false,
             groups: FxHashMap::default(),
             copies_added: 0,
+            has_had_consumer: false,
             predecessor,
             unsettled: FxHashSet::default(),
             settled_may_return: self.targets.get(destination) == Some(&true),

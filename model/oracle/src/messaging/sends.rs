@@ -77,7 +77,8 @@ impl Ledger {
         match backlog.filter.select(message, backlog.is_durable()) {
             Selection::Unwanted(rule) => backlog.await_drain(rule),
             selection => {
-                let promised = due && backlog.certain && selection == Selection::Wanted;
+                let fed = backlog.has_had_consumer || !message.to.is_topic();
+                let promised = due && fed && backlog.certain && selection == Selection::Wanted;
                 self.add_copy(at, promised);
             }
         }

@@ -118,6 +118,7 @@ impl Ledger {
         match outcome {
             Outcome::Ok => {
                 backlog.certain = true;
+                backlog.has_had_consumer = true;
                 backlog.attached = (!consumer.ending).then_some(self.now);
                 if let Some(replaced) = backlog.predecessor {
                     self.delete_backlog(replaced);
